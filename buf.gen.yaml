@@ -1,0 +1,11 @@
+version: v2
+plugins:
+  - local: .tools/protoc-gen-go
+    out: proto
+    opt: paths=source_relative
+  - local: .tools/protoc-gen-go-grpc
+    out: proto
+    opt: paths=source_relative
+  - local: web/node_modules/.bin/protoc-gen-es
+    out: web/src/gen
+    opt: target=ts
