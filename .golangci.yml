@@ -90,6 +90,9 @@ linters:
       # A test's next assertion reports what an ignored error would have.
       - path: _test\.go$
         linters: [errcheck, bodyclose]
+      # The supervisor re-executes whatever program imports it, and must take over before main.
+      - path: ^client/agent/supervisor/
+        linters: [gochecknoinits]
 
 formatters:
   enable:

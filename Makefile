@@ -10,6 +10,7 @@ BASELINE := proto/released.binpb
 
 WEB_PACKAGES := web/node_modules/.package-lock.json
 AGENT_PACKAGES := internal/testkit/agents/node_modules/.package-lock.json
+MORE_AGENT_PACKAGES := internal/testkit/agents/more/node_modules/.package-lock.json
 
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
@@ -28,7 +29,8 @@ test: test-needs ## Run the tests with the race detector, fetching what they nee
 	npm --prefix web test
 	npm --prefix web run test:browser
 
-test-heavy: test-needs ## Run the heavy cases: huge inputs, Sentinel, Cluster and a longer fault run
+test-heavy: test-needs $(MORE_AGENT_PACKAGES) ## Run the heavy cases: huge inputs, more agents, Sentinel, Cluster, a longer fault run
+	@.ci/install-programs tmux
 	PERCH_TEST_STRICT=1 PERCH_TEST_HEAVY=1 go test -count=1 -p 1 -timeout 40m -run '^TestHeavy' ./...
 
 test-needs: $(WEB_PACKAGES) $(AGENT_PACKAGES)
@@ -66,7 +68,7 @@ baseline: $(WEB_PACKAGES) ## At a release: record the protocol that later change
 	$(BUF) build --exclude-source-info -o $(BASELINE)
 
 %/node_modules/.package-lock.json: %/package-lock.json
-	npm --prefix $* ci --no-audit --no-fund
+	npm --prefix $* ci --ignore-scripts --no-audit --no-fund
 
 # Each tool leaves a stamp with its version, so that a new version is installed.
 install-tool = GOBIN=$(CURDIR)/.tools go install $(1) && touch $@
