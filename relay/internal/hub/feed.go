@@ -1,0 +1,296 @@
+package hub
+
+import (
+	"context"
+	"crypto/rand"
+	"sync"
+	"time"
+
+	"github.com/perch/perch/internal/flushgate"
+	"github.com/perch/perch/internal/limits"
+	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
+	"github.com/perch/perch/relay/internal/metrics"
+	"github.com/perch/perch/relay/internal/store"
+	"github.com/perch/perch/relay/internal/wire"
+)
+
+const (
+	// gateBytes bounds the live messages that wait for a feed. Past it they are
+	// let go, and the feed reads the events from the store.
+	gateBytes = 8 << 20
+	// smallAudience is how many viewers are served on the goroutine that brought
+	// the message. That saves a wake-up; more would hold up other sessions.
+	smallAudience = 8
+	// AudienceInterval is the least time between reports of who is watching. The
+	// first change after a quiet spell is reported at once.
+	AudienceInterval = 200 * time.Millisecond
+)
+
+// feed follows one session for this node's viewers.
+type feed struct {
+	hub     *Hub
+	session string
+	// id tells this feed's attendance from that of other nodes.
+	id         string
+	ctx        context.Context
+	stop       context.CancelFunc
+	subscribed chan struct{}
+	// gate holds live messages while run reads the store or fans out.
+	gate            *flushgate.Gate[store.Message]
+	held            Signal
+	audienceChanged Signal
+
+	mu      sync.Mutex
+	viewers []*Viewer
+	joins   uint64
+	ring    ring
+	online  bool
+}
+
+// Signal wakes a loop. Any number of raises before it wakes count as one.
+type Signal chan struct{}
+
+// NewSignal returns a signal that is not raised.
+func NewSignal() Signal { return make(Signal, 1) }
+
+// Raise never blocks.
+func (s Signal) Raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+func newFeed(h *Hub, session string) *feed {
+	ctx, stop := context.WithCancel(context.Background())
+	return &feed{
+		hub: h, session: session, id: rand.Text(), ctx: ctx, stop: stop, subscribed: make(chan struct{}),
+		gate: flushgate.New(gateBytes, store.Message.Size), held: NewSignal(), audienceChanged: NewSignal(),
+	}
+}
+
+func (f *feed) add(v *Viewer) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	v.index = len(f.viewers)
+	f.viewers = append(f.viewers, v)
+	f.joins++
+	f.audienceChanged.Raise()
+}
+
+func (f *feed) remove(v *Viewer) (left int) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	v.ended = true
+	left = len(f.viewers) - 1
+	f.viewers[v.index], f.viewers[left].index = f.viewers[left], v.index
+	f.viewers[left] = nil
+	f.viewers = f.viewers[:left]
+	f.audienceChanged.Raise()
+	return left
+}
+
+// run does what needs the store or takes long, until the last viewer leaves.
+func (f *feed) run() {
+	unsubscribe := f.hub.store.Subscribe(f.ctx, store.ToViewers(f.session), f.receive)
+	defer unsubscribe()
+	close(f.subscribed)
+
+	heartbeat := time.NewTicker(f.hub.heartbeat)
+	defer heartbeat.Stop()
+	var presenceLapses, quietEnds <-chan time.Time
+	audienceChanged := f.audienceChanged
+	for {
+		stale := true
+		select {
+		case <-f.ctx.Done():
+			// If this fails, the attendance lapses by itself.
+			_, _ = f.hub.store.Attend(context.Background(), f.session, f.id, store.Attendance{}, 0)
+			return
+		case <-f.held:
+			stale = f.drain()
+		case <-audienceChanged:
+			audienceChanged, quietEnds = nil, time.After(AudienceInterval)
+		case <-quietEnds:
+			audienceChanged, stale = f.audienceChanged, false
+		case <-heartbeat.C:
+			f.beat()
+		case <-presenceLapses:
+		}
+		if stale {
+			presenceLapses = nil
+			if online := f.check(); online > 0 {
+				presenceLapses = time.After(online + time.Millisecond)
+			}
+		}
+	}
+}
+
+// receive takes a live message, on a goroutine that other sessions share.
+func (f *feed) receive(m store.Message) {
+	if f.gate.Offer(m) {
+		return
+	}
+	f.mu.Lock()
+	done := len(f.viewers) <= smallAudience && f.apply(m)
+	f.mu.Unlock()
+	if !done {
+		f.gate.Hold(m)
+		f.held.Raise()
+	}
+}
+
+// drain fans out what the gate has held, with runs of events merged into one
+// frame, so that a busy feed writes less often. It reports whether the feed
+// needs a check.
+func (f *feed) drain() (stale bool) {
+	messages, overflowed := f.gate.Drain()
+	if overflowed {
+		f.hub.metrics.Dropped(metrics.FeedBacklog)
+		return true
+	}
+	if len(messages) == 0 {
+		return false
+	}
+	defer f.held.Raise()
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	var run []wire.Batch
+	for i, m := range messages {
+		if m.Kind != store.Events {
+			stale = !f.apply(m) || stale
+			continue
+		}
+		if run = append(run, m.Batch); i+1 < len(messages) && messages[i+1].Kind == store.Events {
+			continue
+		}
+		for len(run) > 0 {
+			batch, n := wire.Join(run, limits.Batch)
+			run, stale = run[n:], !f.extend(batch) || stale
+		}
+	}
+	return stale
+}
+
+// apply acts on a message, or reports that only the store can explain it.
+func (f *feed) apply(m store.Message) bool {
+	switch m.Kind {
+	case store.Events:
+		return f.extend(m.Batch)
+	case store.Draft:
+		if m.After > f.ring.head.Seq {
+			f.hub.metrics.Dropped(metrics.DraftEarly)
+			return true
+		}
+		for _, v := range f.viewers {
+			v.tell(notice{f.ring.head.Seq, m.Frame})
+		}
+	case store.Reply:
+		for _, v := range f.viewers {
+			if v.id == m.Viewer && v.id != "" {
+				v.tell(notice{0, m.Frame})
+			}
+		}
+	case store.Deleted:
+		f.endAll(relayv1.Refuse(relayv1.Refusal_REASON_NOT_FOUND, "the session has been deleted"))
+	default:
+		return false
+	}
+	return true
+}
+
+// extend fans out the new part of a batch, or reports that it does not follow.
+func (f *feed) extend(b wire.Batch) bool {
+	if _, b = b.Split(f.ring.head.Seq); b.Len() == 0 {
+		return b.Last.Seq < f.ring.head.Seq || b.Last == f.ring.head
+	}
+	if b.Prev != f.ring.head {
+		return false
+	}
+	f.ring.push(b)
+	written := 0
+	for _, v := range f.viewers {
+		if v.ready() && v.cursor == b.Prev && v.sink.TryWrite(b.Data) {
+			v.cursor = b.Last
+			written++
+		} else {
+			v.wake()
+		}
+	}
+	f.hub.metrics.EventsDelivered.Add(float64(b.Len()) * float64(written))
+	return true
+}
+
+// check reports the audience and brings the feed into line with the store. It
+// returns how much longer the host counts as online. A node that cannot reach
+// the store lets its viewers go, so that they try another.
+func (f *feed) check() time.Duration {
+	f.gate.Hold()
+	defer f.held.Raise()
+	f.mu.Lock()
+	attendance, head := f.attendance(), f.ring.head
+	f.mu.Unlock()
+
+	s, err := f.hub.store.Attend(f.ctx, f.session, f.id, attendance, limits.Silence(f.hub.heartbeat))
+	var missed wire.Batch
+	if err == nil && head.Seq > 0 && s.Head.Seq > head.Seq {
+		// One read here spares the store a read from each viewer.
+		missed, err = store.ReadAfter(f.ctx, f.hub.store, f.session, head.Seq, limits.Batch)
+	}
+
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if err != nil {
+		f.endAll(err)
+		return 0
+	}
+	caughtUp := missed.Len() > 0 && f.extend(missed) && missed.Last.Seq >= s.Head.Seq
+	if !caughtUp && f.ring.head != s.Head {
+		if head.Seq > 0 {
+			f.hub.metrics.Repairs.Inc()
+		}
+		f.ring = ring{head: s.Head}
+	}
+	f.online = s.Online > 0
+	frame := presenceFrame(f.online)
+	for _, v := range f.viewers {
+		v.wake()
+		if v.started && v.online != f.online {
+			v.online = f.online
+			v.tell(notice{f.ring.head.Seq, frame})
+		}
+	}
+	return s.Online
+}
+
+// beat sends the heartbeat. A viewer that is catching up hears enough already.
+func (f *feed) beat() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.ring.age()
+	frame := presenceFrame(f.online)
+	for _, v := range f.viewers {
+		if v.ready() {
+			v.online = f.online
+			v.tell(notice{0, frame})
+		}
+	}
+}
+
+func (f *feed) endAll(cause error) {
+	for _, v := range f.viewers {
+		v.end(cause)
+	}
+}
+
+func (f *feed) attendance() store.Attendance {
+	var tally Tally
+	for _, v := range f.viewers {
+		tally.Add(v.sender, 1)
+	}
+	return store.Attendance{Joins: f.joins, Audience: wire.Marshal(tally.Audience(uint32(len(f.viewers))))}
+}
+
+func presenceFrame(online bool) []byte {
+	return wire.Marshal(&relayv1.WatchResponse{Notice: &relayv1.WatchResponse_Presence{Presence: &relayv1.Presence{HostOnline: online}}})
+}

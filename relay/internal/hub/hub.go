@@ -1,0 +1,84 @@
+// Package hub delivers sessions to the viewers on one node.
+//
+// Each watched session has one feed, which follows the store and keeps a ring of
+// recent batches. A viewer is a cursor. While its connection takes what it is
+// given, the feed writes to it from the fan-out loop. Otherwise a goroutine
+// brings it up to date, from the ring or the store, and then exits.
+package hub
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
+	"github.com/perch/perch/relay/internal/metrics"
+	"github.com/perch/perch/relay/internal/store"
+)
+
+// Sink is a viewer's connection. A frame is an encoded WatchResponse, which the
+// sink may keep but not change. The hub makes one write at a time.
+type Sink interface {
+	// TryWrite takes a frame if that needs no waiting.
+	TryWrite(frame []byte) bool
+	// Write waits until the connection takes the frame or ends.
+	Write(frame []byte) error
+	// End tells the viewer why its stream is over, and closes it, without
+	// waiting. Only the first call counts.
+	End(cause error)
+}
+
+// Hub holds a node's feeds.
+type Hub struct {
+	store     store.Store
+	heartbeat time.Duration
+	metrics   *metrics.Metrics
+	work      sync.WaitGroup
+
+	mu    sync.Mutex
+	feeds map[string]*feed
+}
+
+// New returns a hub with no viewers.
+func New(s store.Store, heartbeat time.Duration, m *metrics.Metrics) *Hub {
+	return &Hub{store: s, heartbeat: heartbeat, metrics: m, feeds: map[string]*feed{}}
+}
+
+// Join adds a viewer, which is sent nothing until Start. The node is then
+// listening to the session, so what the host says from now on reaches it.
+func (h *Hub) Join(ctx context.Context, session, viewerID string, who *relayv1.Sender, sink Sink) *Viewer {
+	v := &Viewer{id: viewerID, sender: who, sink: sink, busy: true}
+	h.mu.Lock()
+	f := h.feeds[session]
+	if f == nil {
+		f = newFeed(h, session)
+		h.feeds[session] = f
+		h.metrics.Feeds.Inc()
+		h.work.Go(f.run)
+	}
+	v.feed = f
+	f.add(v)
+	h.mu.Unlock()
+	h.metrics.Viewers.Inc()
+
+	select {
+	case <-f.subscribed:
+	case <-ctx.Done():
+	}
+	return v
+}
+
+// Leave removes a viewer. It is called once for each Join.
+func (h *Hub) Leave(v *Viewer) {
+	h.metrics.Viewers.Dec()
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if f := v.feed; f.remove(v) == 0 {
+		delete(h.feeds, f.session)
+		h.metrics.Feeds.Dec()
+		f.stop()
+	}
+}
+
+// Wait returns once every viewer has left and its goroutines have ended.
+func (h *Hub) Wait() { h.work.Wait() }

@@ -1,0 +1,123 @@
+package service
+
+import (
+	"context"
+	"math"
+	"strconv"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
+	"github.com/perch/perch/relay/internal/hub"
+	"github.com/perch/perch/relay/internal/metrics"
+	"github.com/perch/perch/relay/internal/store"
+)
+
+// courier remembers what one connection of a host has been told.
+type courier struct {
+	*hostStream
+	delivered uint64
+	audience  *relayv1.Audience
+	joins     map[string]uint64 // By feed.
+}
+
+// deliver brings the host its commands and its audience. Messages only say when
+// to look, and it also looks at each heartbeat, so a lost one costs only time.
+func (h *hostStream) deliver() error {
+	commands, audience := hub.NewSignal(), hub.NewSignal()
+	lookAtBoth := func() {
+		commands.Raise()
+		audience.Raise()
+	}
+	defer h.Store.Subscribe(h.ctx, store.ToHost(h.lease.Session), func(m store.Message) {
+		switch m.Kind {
+		case store.Commands:
+			commands.Raise()
+		case store.Audience:
+			audience.Raise()
+		case store.Deleted:
+			h.end(relayv1.Refuse(relayv1.Refusal_REASON_NOT_FOUND, "the session has been deleted from the relay"))
+		default:
+			lookAtBoth()
+		}
+	})()
+
+	c := &courier{hostStream: h}
+	_, err := c.tellAudience()
+	commands.Raise()
+	var quietEnds <-chan time.Time
+	for tick, audienceChanged := time.Tick(h.Heartbeat), audience; err == nil; {
+		select {
+		case <-h.ctx.Done():
+			err = context.Cause(h.ctx)
+		case <-tick:
+			lookAtBoth()
+		case <-commands:
+			err = h.unfence(c.deliverCommands())
+		case <-quietEnds:
+			audienceChanged = audience
+		case <-audienceChanged:
+			var told bool
+			if told, err = c.tellAudience(); told {
+				audienceChanged, quietEnds = nil, time.After(hub.AudienceInterval)
+			}
+		}
+	}
+	return err
+}
+
+func (c *courier) deliverCommands() error {
+	for {
+		// A host that only uploads gets no commands, but learns here if it is fenced.
+		pending, err := c.Store.Pending(c.ctx, c.lease, c.delivered)
+		if err != nil || len(pending) == 0 || c.lease.Online == 0 {
+			return err
+		}
+		fetched := time.Now()
+		for _, d := range pending {
+			c.delivered = d.ID
+			command := &relayv1.Command{}
+			if proto.Unmarshal(d.Command, command) != nil {
+				c.Metrics.Dropped(metrics.UnreadableItem)
+				continue
+			}
+			waited := uint64((d.Waited + time.Since(fetched)).Milliseconds())
+			command.AgeMs = min(command.GetAgeMs(), math.MaxUint64-waited) + waited
+			delivery := &relayv1.Delivery{Id: strconv.FormatUint(d.ID, 10), Command: command}
+			if err := c.send(&relayv1.HostResponse{Body: &relayv1.HostResponse_Delivery{Delivery: delivery}}); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// tellAudience adds up the feeds of all nodes, and tells the host if that is news.
+func (c *courier) tellAudience() (told bool, err error) {
+	feeds, err := c.Store.Attendance(c.ctx, c.lease.Session)
+	if err != nil {
+		return false, err
+	}
+	var tally hub.Tally
+	var viewers uint32
+	joined, joins := false, map[string]uint64{}
+	for feed, a := range feeds {
+		var share relayv1.Audience
+		if err := proto.Unmarshal(a.Audience, &share); err != nil {
+			return false, err
+		}
+		for _, w := range share.GetWatchers() {
+			tally.Add(w.GetSender(), w.GetStreams())
+		}
+		viewers += share.GetViewers()
+		joined, joins[feed] = joined || a.Joins > c.joins[feed], a.Joins
+	}
+	c.joins = joins
+	audience := tally.Audience(viewers)
+	if !joined && proto.Equal(audience, c.audience) {
+		return false, nil
+	}
+	c.audience = audience
+	news := &relayv1.Audience{Viewers: viewers, Watchers: audience.GetWatchers(), Joined: joined}
+	return true, c.send(&relayv1.HostResponse{Body: &relayv1.HostResponse_Audience{Audience: news}})
+}

@@ -1,0 +1,150 @@
+package service
+
+import (
+	"strconv"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/perch/perch/internal/limits"
+	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
+	"github.com/perch/perch/relay/internal/store"
+	"github.com/perch/perch/relay/internal/wire"
+)
+
+// write acts on the host's requests in order. Whatever has queued behind one
+// call to the store goes into the next, so batching needs no timer.
+func (h *hostStream) write() error {
+	for {
+		requests, err := h.backlog.take(h.ctx)
+		for err == nil && len(requests) > 0 {
+			var n int
+			n, err = h.writeRun(requests)
+			requests, err = requests[n:], h.unfence(err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// writeRun acts on the first request and those that can share its call, and
+// returns how many that was.
+func (h *hostStream) writeRun(requests []request) (int, error) {
+	first := requests[0]
+	if first.err != nil {
+		return 1, first.err
+	}
+	if first.append != nil {
+		merged, n := mergeAppends(requests)
+		return n, h.append(merged)
+	}
+	switch body := first.other.GetBody().(type) {
+	case *relayv1.HostRequest_Draft, *relayv1.HostRequest_Reply:
+		return h.publish(requests)
+	case *relayv1.HostRequest_Heartbeat:
+		return 1, h.heartbeat(body.Heartbeat.GetHead())
+	case *relayv1.HostRequest_Taken:
+		return 1, h.take(body.Taken.GetDeliveryIds())
+	case *relayv1.HostRequest_Hello:
+		return 1, invalid("a host says hello once")
+	default:
+		// A later version may send what this one does not know.
+		return 1, nil
+	}
+}
+
+func mergeAppends(requests []request) (wire.Append, int) {
+	merged := *requests[0].append
+	batches := append(make([]wire.Batch, 0, len(requests)), merged.Batch)
+	for _, r := range requests[1:] {
+		if r.append == nil || r.append.Base != nil {
+			break
+		}
+		batches = append(batches, r.append.Batch)
+	}
+	var n int
+	merged.Batch, n = wire.Join(batches, limits.Batch)
+	return merged, n
+}
+
+func (h *hostStream) append(a wire.Append) error {
+	if h.lost.Load() {
+		return nil
+	}
+	start := time.Now()
+	session, err := h.Store.Append(h.ctx, h.lease, a)
+	if err != nil {
+		return err
+	}
+	h.Metrics.AppendSeconds.Observe(time.Since(start).Seconds())
+	if session.Head == a.Last {
+		h.Metrics.EventsStored.Add(float64(a.Len()))
+		h.Metrics.BytesStored.Add(float64(len(a.Data)))
+	}
+	if repeated, rest := a.Split(session.Head.Seq); repeated.Len() > 0 && rest.Len() > 0 && rest.Prev == session.Head {
+		return h.append(wire.Append{Batch: rest})
+	}
+	return h.confirm(session, a.Last)
+}
+
+func (h *hostStream) heartbeat(head *relayv1.Cursor) error {
+	cursor, err := wire.NewCursor(head.GetSeq(), head.GetId())
+	if err != nil || h.lost.Load() {
+		return err
+	}
+	session, err := h.Store.Touch(h.ctx, h.lease)
+	if err != nil {
+		return err
+	}
+	return h.confirm(session, cursor)
+}
+
+// confirm tells the host whether the log has an event.
+func (h *hostStream) confirm(session store.Session, event wire.Cursor) error {
+	stored, err := store.CursorAt(h.ctx, h.Store, h.lease.Session, session, event.Seq)
+	if err != nil {
+		return err
+	}
+	if stored != event {
+		return h.resend(session)
+	}
+	return h.send(&relayv1.HostResponse{Body: &relayv1.HostResponse_Stored{Stored: &relayv1.Stored{Seq: event.Seq}}})
+}
+
+// publish passes on the drafts and replies at the start of requests.
+func (h *hostStream) publish(requests []request) (int, error) {
+	const mostAtOnce = 256
+	var messages []store.Message
+	for _, r := range requests[:min(len(requests), mostAtOnce)] {
+		var m store.Message
+		var frame relayv1.WatchResponse
+		var size int
+		if draft := r.other.GetDraft(); draft != nil {
+			m, size = store.Message{Kind: store.Draft, After: draft.GetAfterSeq()}, proto.Size(draft)
+			frame.Notice = &relayv1.WatchResponse_Draft{Draft: draft}
+		} else if reply := r.other.GetReply(); reply != nil {
+			m, size = store.Message{Kind: store.Reply, Viewer: reply.GetViewerId()}, proto.Size(reply)
+			frame.Notice = &relayv1.WatchResponse_Reply{Reply: reply}
+		} else {
+			break
+		}
+		if size > limits.Event {
+			return 1, tooLarge("a draft or reply", size, limits.Event)
+		}
+		m.Frame = wire.Marshal(&frame)
+		messages = append(messages, m)
+	}
+	return len(messages), h.Store.Publish(h.ctx, h.lease, messages)
+}
+
+func (h *hostStream) take(deliveryIDs []string) error {
+	deliveries := make([]uint64, len(deliveryIDs))
+	for i, text := range deliveryIDs {
+		var err error
+		if deliveries[i], err = strconv.ParseUint(text, 10, 64); err != nil {
+			return invalid("a host takes commands by the ids of their deliveries")
+		}
+	}
+	return h.Store.Take(h.ctx, h.lease, deliveries)
+}

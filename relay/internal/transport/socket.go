@@ -1,0 +1,137 @@
+package transport
+
+import (
+	"bytes"
+	"errors"
+	"net"
+	"os"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/gobwas/ws"
+
+	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
+	"github.com/perch/perch/relay/internal/metrics"
+	"github.com/perch/perch/relay/internal/wire"
+)
+
+// writePiece is how much a viewer must take within the server's patience.
+const writePiece = 64 << 10
+
+var errSocketClosed = errors.New("the WebSocket is closed")
+
+// socket is a hub.Sink on a WebSocket.
+type socket struct {
+	server *Server
+	conn   net.Conn
+	ended  atomic.Bool
+	// farewell is closed once End has written all that it will.
+	farewell chan struct{}
+	cutoff   *time.Timer // Set before farewell is closed.
+
+	// writing is held from the first byte of a frame to its last, by whichever
+	// goroutine finishes the frame.
+	writing sync.Mutex
+	header  bytes.Buffer
+	quick   quickWriter
+}
+
+func newSocket(s *Server, conn net.Conn) *socket {
+	k := &socket{server: s, conn: conn, farewell: make(chan struct{})}
+	k.quick.init(conn)
+	return k
+}
+
+// TryWrite implements hub.Sink.
+func (k *socket) TryWrite(frame []byte) bool { return k.try(ws.OpBinary, frame) }
+
+// try takes a frame unless another is still being written. What the kernel does
+// not take at once is finished in the background.
+func (k *socket) try(op ws.OpCode, payload []byte) bool {
+	if !k.writing.TryLock() {
+		return false
+	}
+	if k.ended.Load() {
+		k.writing.Unlock()
+		return false
+	}
+	header := k.encodeHeader(op, payload)
+	n := k.quick.write(header, payload)
+	if n == len(header)+len(payload) {
+		k.writing.Unlock()
+		return true
+	}
+	// close waits for this goroutine, through the lock.
+	go func(header, payload []byte) {
+		defer k.writing.Unlock()
+		_ = k.write(header, payload) // A failure closes the connection.
+	}(header[min(n, len(header)):], payload[max(0, n-len(header)):])
+	return true
+}
+
+// Write implements hub.Sink.
+func (k *socket) Write(frame []byte) error {
+	k.writing.Lock()
+	defer k.writing.Unlock()
+	if k.ended.Load() {
+		return errSocketClosed
+	}
+	return k.write(k.encodeHeader(ws.OpBinary, frame), frame)
+}
+
+func (k *socket) encodeHeader(op ws.OpCode, payload []byte) []byte {
+	k.header.Reset()
+	_ = ws.WriteHeader(&k.header, ws.Header{Fin: true, OpCode: op, Length: int64(len(payload))}) // A buffer cannot fail.
+	return k.header.Bytes()
+}
+
+// write waits for as long as the viewer keeps taking bytes.
+func (k *socket) write(header, payload []byte) error {
+	for len(header)+len(payload) > 0 {
+		n := min(len(payload), writePiece)
+		piece := net.Buffers{header, payload[:n]}
+		header, payload = nil, payload[n:]
+		err := k.conn.SetWriteDeadline(time.Now().Add(k.server.patience()))
+		if err == nil {
+			_, err = piece.WriteTo(k.conn)
+		}
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			k.server.Service.Metrics.Dropped(metrics.SilentViewer)
+		}
+		if err != nil || k.conn.SetWriteDeadline(time.Time{}) != nil {
+			k.conn.Close()
+			return errSocketClosed
+		}
+	}
+	return nil
+}
+
+// End implements hub.Sink. The connection stays open for a moment, because
+// closing it with a pong unread would reset it and destroy the refusal.
+func (k *socket) End(cause error) {
+	if k.ended.Swap(true) {
+		return
+	}
+	k.cutoff = time.AfterFunc(goodbyeWait, func() { k.conn.Close() })
+	go func() {
+		defer close(k.farewell)
+		var last []byte
+		if !errors.Is(cause, errSocketClosed) {
+			refusal := k.server.Service.Refuse("Watch", cause)
+			last = wire.Marshal(&relayv1.WatchResponse{Notice: &relayv1.WatchResponse_Refusal{Refusal: refusal}})
+		}
+		k.writing.Lock()
+		defer k.writing.Unlock()
+		if last == nil || k.write(k.encodeHeader(ws.OpBinary, last), last) == nil {
+			_ = k.write(nil, ws.CompiledCloseNormalClosure)
+		}
+	}()
+}
+
+// close waits for End to finish, and closes the connection.
+func (k *socket) close() {
+	<-k.farewell
+	k.cutoff.Stop()
+	k.conn.Close()
+}

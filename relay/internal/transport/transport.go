@@ -1,0 +1,136 @@
+// Package transport puts the service on one port: gRPC on HTTP/2, and the web
+// app, the WebSocket and Connect on HTTP/1.1. Each is a thin adapter.
+package transport
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/perch/perch/relay/internal/service"
+)
+
+// goodbyeWait is how long a client has to read the end of its stream.
+const goodbyeWait = time.Second
+
+// Config says what to serve.
+type Config struct {
+	Service *service.Service
+	// App serves every path that is not the service's.
+	App http.Handler
+	// PublicURL has no trailing slash. It is empty if the relay was not given one.
+	PublicURL url.URL
+	// Hosts are further names that reach the relay on a loopback address.
+	Hosts []string
+}
+
+// Server serves any number of listeners.
+type Server struct {
+	Config
+	grpc         *grpc.Server
+	http         *http.Server
+	http1, http2 *handoff
+	// closing ends when the server stops taking connections, and stopped when
+	// those that are left are cut.
+	closing, stopped context.Context
+	close, stop      context.CancelFunc
+
+	mu   sync.Mutex // Orders the start of work before Shutdown's wait.
+	work sync.WaitGroup
+}
+
+// New returns a server with no listeners.
+func New(config Config) *Server {
+	s := &Server{Config: config, http1: newHandoff(), http2: newHandoff()}
+	s.closing, s.close = context.WithCancel(context.Background())
+	s.stopped, s.stop = context.WithCancel(context.Background())
+	s.grpc = s.newGRPC()
+	s.http = &http.Server{
+		Handler: s.routes(), ReadHeaderTimeout: service.HelloWait, MaxHeaderBytes: 64 << 10,
+		// Long enough for the largest command on a slow link.
+		ReadTimeout: 5 * time.Minute, WriteTimeout: 5 * time.Minute, IdleTimeout: 2 * time.Minute,
+		ErrorLog: slog.NewLogLogger(config.Service.Log.Handler(), slog.LevelWarn),
+	}
+	// Each returns only because it has been shut down.
+	s.work.Go(func() { _ = s.grpc.Serve(s.http2) })
+	s.work.Go(func() { _ = s.http.Serve(s.http1) })
+	return s
+}
+
+// patience is how long a connection may show no sign of life before it is cut.
+// It is generous, since a slow link queues a ping behind what was sent before.
+func (s *Server) patience() time.Duration { return max(10*s.Service.Heartbeat, 6*time.Second) }
+
+// begin counts a piece of work, unless the server is shutting down.
+func (s *Server) begin() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.closing.Err() != nil {
+		return false
+	}
+	s.work.Add(1)
+	return true
+}
+
+func (s *Server) routes() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("/", s.App)
+	mux.HandleFunc("/ws/watch", s.serveSocket)
+	s.handleConnect(mux)
+	guarded := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
+		if err := s.checkSite(local, r.Host, r.Header.Get("Origin")); err != nil {
+			s.refuseHTTP(w, r, "HTTP", err)
+			return
+		}
+		mux.ServeHTTP(w, r)
+	})
+
+	// A proxy may pass the public URL's path on or strip it, so both work.
+	prefix := s.PublicURL.Path
+	stripped := http.StripPrefix(prefix, guarded)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case r.URL.Path == prefix:
+			http.Redirect(w, r, s.PublicURL.EscapedPath()+"/", http.StatusTemporaryRedirect)
+		case strings.HasPrefix(r.URL.Path, prefix+"/"):
+			stripped.ServeHTTP(w, r)
+		default:
+			guarded.ServeHTTP(w, r)
+		}
+	})
+}
+
+// Shutdown closes the listeners, drains the streams, and then cuts whatever has
+// not ended by itself.
+func (s *Server) Shutdown(ctx context.Context) {
+	s.mu.Lock()
+	s.close()
+	s.mu.Unlock()
+	s.work.Go(s.grpc.GracefulStop)
+	s.work.Go(func() { _ = s.http.Shutdown(s.stopped) })
+	s.Service.Drain(ctx)
+
+	ctx, cancel := context.WithTimeout(ctx, goodbyeWait)
+	var cutting sync.WaitGroup
+	cutting.Go(func() {
+		<-ctx.Done()
+		s.stop()
+		s.grpc.Stop()
+		_ = s.http.Close()
+	})
+	s.work.Wait()
+	cancel()
+	cutting.Wait()
+}
+
+// isGone reports whether a call failed because its client went away.
+func isGone(ctx context.Context) bool { return errors.Is(ctx.Err(), context.Canceled) }

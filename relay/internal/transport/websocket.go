@@ -1,0 +1,114 @@
+package transport
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net"
+	"net/http"
+	"os"
+	"time"
+
+	"github.com/gobwas/ws"
+	"github.com/gobwas/ws/wsutil"
+	"google.golang.org/protobuf/proto"
+
+	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
+	"github.com/perch/perch/relay/internal/metrics"
+	"github.com/perch/perch/relay/internal/service"
+)
+
+const maxHello = 16 << 10
+
+// serveSocket opens Watch on a WebSocket. It returns once the stream is open, so
+// that an idle viewer keeps none of net/http's buffers.
+func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) {
+	if !s.begin() {
+		http.Error(w, "this relay node is shutting down", http.StatusServiceUnavailable)
+		return
+	}
+	defer s.work.Done()
+	conn, buffered, _, err := ws.UpgradeHTTP(r, w)
+	if err != nil {
+		if conn != nil {
+			conn.Close()
+		}
+		return
+	}
+	if peeked, ok := conn.(*peekedConn); ok {
+		conn = peeked.Conn
+	}
+	forget := context.AfterFunc(s.stopped, func() { conn.Close() })
+	sock := newSocket(s, conn)
+
+	early, _ := buffered.Peek(buffered.Reader.Buffered())
+	leave := func() {}
+	hello, err := readHello(conn, io.MultiReader(bytes.NewReader(early), conn))
+	if err == nil {
+		var opened func()
+		if opened, err = s.Service.OpenWatch(service.WithAuthorization(s.stopped, "Bearer "+hello.GetToken()), hello.GetWatch(), sock); err == nil {
+			leave = opened
+		}
+	}
+	if err != nil {
+		sock.End(err)
+	}
+	s.work.Go(func() {
+		sock.listen()
+		sock.End(errSocketClosed)
+		leave()
+		forget()
+		sock.close()
+	})
+}
+
+func readHello(conn net.Conn, from io.Reader) (*relayv1.SocketHello, error) {
+	if conn.SetReadDeadline(time.Now().Add(service.HelloWait)) != nil {
+		return nil, errSocketClosed
+	}
+	reader := wsutil.NewServerSideReader(from)
+	header, err := reader.NextFrame()
+	if err != nil || header.OpCode == ws.OpClose {
+		return nil, errSocketClosed
+	}
+	message, err := io.ReadAll(io.LimitReader(reader, maxHello+1))
+	if err != nil {
+		return nil, errSocketClosed
+	}
+	hello := &relayv1.SocketHello{}
+	if header.OpCode != ws.OpBinary || len(message) > maxHello || proto.Unmarshal(message, hello) != nil {
+		return nil, relayv1.Refuse(relayv1.Refusal_REASON_INVALID, "the first message must be a binary SocketHello")
+	}
+	return hello, nil
+}
+
+// listen reads until the client closes or stops answering pings. After its
+// hello, a viewer has only control frames to send.
+func (k *socket) listen() {
+	const pings = 2
+	for unanswered := 0; k.conn.SetReadDeadline(time.Now().Add(k.server.patience()/(pings+1))) == nil; {
+		header, err := ws.ReadHeader(k.conn)
+		if errors.Is(err, os.ErrDeadlineExceeded) {
+			// A ping cannot pass a write that is waiting, which has its own deadline.
+			if !k.try(ws.OpPing, nil) {
+				unanswered = 0
+			} else if unanswered++; unanswered > pings {
+				k.server.Service.Metrics.Dropped(metrics.SilentViewer)
+				return
+			}
+			continue
+		}
+		if err != nil || !header.OpCode.IsControl() || ws.CheckHeader(header, ws.StateServerSide) != nil {
+			return
+		}
+		payload := make([]byte, header.Length)
+		if _, err := io.ReadFull(k.conn, payload); err != nil || header.OpCode == ws.OpClose {
+			return
+		}
+		if unanswered = 0; header.OpCode == ws.OpPing {
+			ws.Cipher(payload, header.Mask, 0)
+			k.try(ws.OpPong, payload)
+		}
+	}
+}
