@@ -3,6 +3,8 @@ package seal
 import (
 	"crypto/hkdf"
 	"crypto/sha256"
+	"encoding/base64"
+	"errors"
 	"strconv"
 
 	"github.com/perch/perch/internal/ids"
@@ -55,4 +57,19 @@ func (a Account) claim(nonce []byte) []byte {
 
 func (a Account) derive(salt []byte, info ...string) [KeySize]byte {
 	return [KeySize]byte(must(hkdf.Key(sha256.New, a[:], salt, string(Fields(info...)), KeySize)))
+}
+
+// MarshalText writes the key as base64.
+func (a Account) MarshalText() ([]byte, error) {
+	return base64.StdEncoding.AppendEncode(nil, a[:]), nil
+}
+
+// UnmarshalText reads what MarshalText wrote.
+func (a *Account) UnmarshalText(text []byte) error {
+	raw, err := base64.StdEncoding.AppendDecode(nil, text)
+	if err != nil || len(raw) != KeySize {
+		return errors.New("not an account key")
+	}
+	*a = Account(raw)
+	return nil
 }

@@ -1,0 +1,177 @@
+// Package client is Perch's Go SDK: host an agent, or watch and steer one.
+//
+// A [Client] is one device. [Client.Host] runs an [Agent] and relays its
+// session; [Client.Resolve] finds a session, and [Remote.Watch] opens a
+// [Viewer] on it. Everything is sealed before it leaves the process, and every
+// stream resumes by itself.
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/perch/perch/client/internal/conn"
+	"github.com/perch/perch/client/internal/home"
+	"github.com/perch/perch/client/internal/link"
+	"github.com/perch/perch/client/internal/seal"
+	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
+)
+
+// Options configures a Client. The zero value is what the perch command uses.
+type Options struct {
+	// Home is the state folder. The default is $PERCH_HOME, or else the
+	// platform's.
+	Home string
+	// RelayURL reaches the logged-in relay, or a link's, at another address.
+	RelayURL string
+	// StartLocalRelay is called, with no login, when the local relay does not
+	// answer, and returns once it does. The default runs "perch relay start".
+	StartLocalRelay func(context.Context) error
+}
+
+// A Client is this device: its account keys, its login and its journals. It is
+// safe for concurrent use, and holds nothing that needs closing.
+type Client struct {
+	options Options
+	home    home.Home
+}
+
+// Open opens the state folder, and makes the account key on first use. It does
+// not touch the network.
+func Open(options Options) (*Client, error) {
+	dir, err := home.Open(options.Home)
+	if err != nil {
+		return nil, err
+	}
+	if options.RelayURL != "" {
+		if options.RelayURL, err = link.ParseRelay(options.RelayURL); err != nil {
+			return nil, err
+		}
+	}
+	if _, err := dir.Keys(); err != nil {
+		return nil, fmt.Errorf("cannot get the account key: %w", err)
+	}
+	return &Client{options: options, home: dir}, nil
+}
+
+// An Identity is who a device is signed in as.
+type Identity struct {
+	User, Device, RelayURL string
+}
+
+// Login signs this device in with a single-use login link. It replaces any
+// earlier login, and uploads no earlier session.
+func (c *Client) Login(ctx context.Context, loginLink string) (Identity, error) {
+	relayURL, invite, err := link.ParseLogin(loginLink)
+	if err != nil {
+		return Identity{}, err
+	}
+	account, err := c.currentAccount()
+	if err != nil {
+		return Identity{}, err
+	}
+	device := home.NewDevice(relayURL)
+	request := &relayv1.LoginRequest{
+		Invite: invite, DeviceId: device.Sender().GetId(), DeviceName: device.Name, KeyFingerprint: account.Fingerprint(),
+	}
+	relay := &conn.Relay{Endpoint: c.endpoint(relayURL)}
+	err = relay.Call(ctx, func(ctx context.Context, api relayv1.RelayServiceClient) error {
+		response, err := api.Login(ctx, request)
+		device.User = response.GetUser()
+		return err
+	})
+	if err != nil {
+		return Identity{}, err
+	}
+	if err := c.home.SaveLogin(device); err != nil {
+		return Identity{}, fmt.Errorf("cannot save the login: %w", err)
+	}
+	return Identity{User: device.User, Device: device.Name, RelayURL: relayURL}, nil
+}
+
+// LoggedIn reports whether the device uses a relay other than the local one.
+func (c *Client) LoggedIn() bool {
+	device, err := c.home.Device()
+	return err == nil && device.Relay != ""
+}
+
+// SessionURL returns a session's address, which holds no key.
+func (c *Client) SessionURL(ctx context.Context, id string) (string, error) {
+	relayURL, err := c.publicURL(ctx)
+	if err != nil {
+		return "", err
+	}
+	return link.Session{Relay: relayURL, ID: id}.String(), nil
+}
+
+func (c *Client) publicURL(ctx context.Context) (string, error) {
+	device, err := c.home.Device()
+	if err != nil || device.Relay != "" {
+		return device.Relay, err
+	}
+	if err := c.ensureLocalRelay(ctx); err != nil {
+		return "", err
+	}
+	return c.localURL()
+}
+
+func (c *Client) currentAccount() (seal.Account, error) {
+	accounts, err := c.home.Keys()
+	if err != nil {
+		return seal.Account{}, err
+	}
+	return accounts[0], nil
+}
+
+// accountOf returns the account key that a session was made with.
+func (c *Client) accountOf(session string) (seal.Account, error) {
+	accounts, err := c.home.Keys()
+	if err != nil {
+		return seal.Account{}, err
+	}
+	for _, account := range accounts {
+		if account.Claim(session) != nil {
+			return account, nil
+		}
+	}
+	return seal.Account{}, fmt.Errorf("this device has no key for session %s: check the id (perch ls), or use a whole link to it", session)
+}
+
+// endpoint returns how to reach the relay at a URL, or the local one for "".
+func (c *Client) endpoint(relayURL string) conn.Endpoint {
+	switch {
+	case relayURL == "":
+		return conn.Endpoint{Socket: c.localSocket(), Prepare: c.ensureLocalRelay}
+	case c.options.RelayURL != "":
+		return conn.Endpoint{URL: c.options.RelayURL}
+	}
+	if local, _ := c.localURL(); local == relayURL {
+		return conn.Endpoint{URL: relayURL, Prepare: c.ensureLocalRelay}
+	}
+	return conn.Endpoint{URL: relayURL}
+}
+
+// deviceRelay returns the relay as this device reaches it, for one session, or
+// for none if session is empty.
+func (c *Client) deviceRelay(session string, claim []byte) (*conn.Relay, error) {
+	first, err := c.home.Device()
+	if err != nil {
+		return nil, err
+	}
+	if first.Relay == "" && c.options.RelayURL != "" {
+		return nil, errors.New("a relay address is set, but this device is not logged in; run perch login with a login link first")
+	}
+	secret := func() (string, error) {
+		// A later login replaces the secret, unless it is for another relay, whose
+		// secret this one must never see.
+		latest, err := c.home.Device()
+		if err == nil && c.endpoint(latest.Relay).String() == c.endpoint(first.Relay).String() {
+			return latest.Secret, nil
+		}
+		return first.Secret, nil
+	}
+	return &conn.Relay{
+		Endpoint: c.endpoint(first.Relay), Secret: secret, Session: session, Claim: claim, BackOffDir: c.home.Path("backoff"),
+	}, nil
+}

@@ -1,0 +1,235 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/perch/perch/client/internal/drafts"
+	"github.com/perch/perch/client/internal/gitinfo"
+	"github.com/perch/perch/client/internal/rules"
+	"github.com/perch/perch/internal/limits"
+	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
+)
+
+// ErrUnsynced means that a session ended before the relay had all of it.
+var ErrUnsynced = errors.New("the relay lacks the session's last events; they are safe in the journal, and perch sync uploads them")
+
+var errStopping = errors.New("the agent is stopping")
+
+// HostOptions configures a Host.
+type HostOptions struct {
+	// Title defaults to the first prompt's first line.
+	Title string
+	// Folder is where the agent works. The default is the current folder.
+	Folder string
+	// Continue takes up the folder's latest session, and Resume the one with this
+	// id or prefix: same id and links, and the numbering goes on.
+	Continue bool
+	Resume   string
+	// OutboundOnly refuses every command, the owner's too.
+	OutboundOnly bool
+	// Attended means that somebody can answer requests at the agent's terminal.
+	Attended bool
+	// OnStatus is told of each change, one call at a time. It must not block.
+	OnStatus func(HostStatus)
+}
+
+// A Host runs one agent and owns its session.
+type Host struct {
+	session *Session
+	uplink  *uplink
+	status  *statusBoard
+
+	// followers is held for reading while Follow reads the journal.
+	followers sync.RWMutex
+	closed    bool
+
+	done     chan struct{}
+	exitCode int
+	err      error
+}
+
+// Host starts an agent at once, and relays its session whenever the relay can be
+// reached. The agent stops when ctx ends. Call Wait in any case.
+func (c *Client) Host(ctx context.Context, agent Agent, options HostOptions) (*Host, error) {
+	status := &statusBoard{report: options.OnStatus}
+	session, uplink, err := c.openSession(options, status)
+	if err != nil {
+		return nil, err
+	}
+	h := &Host{session: session, uplink: uplink, status: status, done: make(chan struct{})}
+	go h.run(ctx, agent)
+	return h, nil
+}
+
+// ID returns the session's id. It changes only if the relay holds another
+// history under it, which OnStatus reports.
+func (h *Host) ID() string { return h.session.journal.Meta().Session }
+
+// Unreadable returns how many commands have come that could not be unsealed:
+// damaged or forged ones. They leave no trace in the session.
+func (h *Host) Unreadable() int {
+	h.session.mu.Lock()
+	defer h.session.mu.Unlock()
+	return h.session.unreadable
+}
+
+// Wait returns after the agent has exited and the session has been flushed. The
+// error tells of the agent's failure, or wraps ErrUnsynced, or both.
+func (h *Host) Wait() (exitCode int, err error) {
+	<-h.done
+	return h.exitCode, h.err
+}
+
+func (h *Host) run(ctx context.Context, agent Agent) {
+	defer close(h.done)
+	// These outlive the agent, to flush what it said last.
+	background, stop := context.WithCancel(context.WithoutCancel(ctx))
+	var tasks sync.WaitGroup
+	tasks.Go(func() { _ = h.uplink.run(background) }) // The status board has its error.
+	tasks.Go(func() { h.watchDisk(background) })
+	tasks.Go(func() { h.watchGit(background) })
+
+	end := &sessionv1.End{}
+	if h.err = h.runAgent(ctx, agent); h.err != nil {
+		h.exitCode = 1
+		var exit interface{ ExitCode() int }
+		if errors.As(h.err, &exit) {
+			h.exitCode = exit.ExitCode()
+		}
+		end.ExitCode, end.Message = int32(h.exitCode), h.err.Error()
+	}
+	h.session.change(func(r *rules.Session) {
+		h.session.reportDropped()
+		r.End(end)
+	})
+	head, _ := h.session.progress()
+	flushed := h.uplink.awaitStored(head)
+	stop()
+	tasks.Wait()
+
+	h.followers.Lock()
+	defer h.followers.Unlock()
+	h.closed = true
+	if err := h.session.journal.Close(); err != nil {
+		h.err = errors.Join(h.err, err)
+	} else if !flushed {
+		h.err = errors.Join(h.err, ErrUnsynced)
+	}
+}
+
+func (h *Host) runAgent(ctx context.Context, agent Agent) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	if err := agent.Start(ctx, h.session); err != nil {
+		return err
+	}
+	h.session.change((*rules.Session).Start)
+	var feeder sync.WaitGroup
+	feeder.Go(func() { h.feed(ctx, agent) })
+	err := agent.Wait()
+	stop()
+	feeder.Wait()
+	return err
+}
+
+// feed hands the agent its jobs, one at a time, each after its acceptance is on disk.
+func (h *Host) feed(ctx context.Context, agent Agent) {
+	s := h.session
+	for ctx.Err() == nil {
+		var job *rules.Job
+		if s.work.Until(ctx, func() bool {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			job = s.rules.Next()
+			return job != nil
+		}) != nil {
+			return
+		}
+		var err error
+		switch {
+		case s.output.Until(ctx, func() bool { return s.journal.Synced() >= job.After }) != nil:
+			err = errStopping
+		case job.Decide != nil:
+			err = job.Decide()
+		default:
+			err = agent.Handle(ctx, Input{Command: job.Order.Command, Guest: job.Order.Guest()})
+		}
+		s.change(func(r *rules.Session) { r.Done(job, err) })
+	}
+}
+
+func (h *Host) watchDisk(ctx context.Context) {
+	s := h.session
+	for failing := false; ; failing = !failing {
+		var fault error
+		if s.output.Until(ctx, func() bool { fault = s.journal.Fault(); return (fault != nil) != failing }) != nil {
+			return
+		}
+		if fault != nil {
+			fault = fmt.Errorf("cannot write the journal: %w; the agent goes on, and viewers and commands wait until the disk has room", fault)
+		}
+		h.status.update(func() { h.status.disk = fault })
+	}
+}
+
+// watchGit describes the repository at the start and after each turn.
+func (h *Host) watchGit(ctx context.Context) {
+	const gitTimeout = 10 * time.Second
+	for {
+		bounded, cancel := context.WithTimeout(ctx, gitTimeout)
+		if summary := gitinfo.Summary(bounded, h.session.folder); bounded.Err() == nil {
+			h.session.change(func(r *rules.Session) { r.Edit(func(state *sessionv1.State) { state.Git = summary }) })
+		}
+		cancel()
+		select {
+		case <-h.session.turnEnded:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// Follow passes on the session's events from a number on, and its drafts, with no
+// relay in between. It returns after the last event, and Wait waits for that.
+func (h *Host) Follow(ctx context.Context, from uint64, onUpdate func(Update)) error {
+	h.followers.RLock()
+	defer h.followers.RUnlock()
+	if h.closed {
+		return nil
+	}
+	s := h.session
+	var reader drafts.Reader
+	for next := max(from, 1); ; {
+		changed := s.output.Next()
+		entries, err := s.journal.Read(next, limits.Batch)
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			event, err := decodeEntry(entry)
+			if err != nil {
+				return err
+			}
+			onUpdate(Update{Event: event})
+			next++
+		}
+		for _, piece := range s.draftsFor(&reader, next-1) {
+			onUpdate(Update{Draft: piece.Draft})
+		}
+		onUpdate(Update{Drained: true})
+		if head, ended := s.progress(); ended && (next > head || len(entries) == 0 && s.journal.Fault() != nil) {
+			return nil
+		}
+		if len(entries) == 0 {
+			select {
+			case <-changed:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+}

@@ -1,0 +1,152 @@
+package client
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/perch/perch/client/internal/journal"
+	"github.com/perch/perch/client/internal/link"
+	"github.com/perch/perch/client/internal/rules"
+	"github.com/perch/perch/client/internal/wake"
+	"github.com/perch/perch/internal/limits"
+	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
+)
+
+// openSession opens the journal that options ask for, and begins a run on it.
+func (c *Client) openSession(options HostOptions, status *statusBoard) (_ *Session, _ *uplink, err error) {
+	if len(options.Title) > limits.Name {
+		return nil, nil, fmt.Errorf("the title is longer than %d bytes", limits.Name)
+	}
+	folder, err := filepath.Abs(options.Folder)
+	if err == nil {
+		folder, err = filepath.EvalSymlinks(folder)
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("cannot use the agent's folder: %w", err)
+	}
+	id, err := c.sessionToHost(options, folder)
+	if err != nil {
+		return nil, nil, err
+	}
+	s := &Session{folder: folder, output: new(wake.Signal), turnEnded: make(chan struct{}, 1)}
+	u, err := c.openUplink(id, s.output, status, func(meta *journal.Meta) { meta.Folder, meta.Hosted = folder, time.Now() })
+	if err != nil {
+		return nil, nil, err
+	}
+	s.journal, u.session = u.journal, s
+	past, err := readPast(s.journal)
+	if err != nil {
+		return nil, nil, errors.Join(err, s.journal.Close())
+	}
+	s.previous = past.State().GetAgent()
+
+	machine, _ := os.Hostname()
+	state := &sessionv1.State{
+		Title: options.Title, Machine: machine, Folder: folder, OutboundOnly: options.OutboundOnly, RunId: u.epoch.GetRunId(),
+	}
+	s.rules = rules.New(rules.Config{State: state, Attended: options.Attended, Memory: limits.RememberedIDs, Record: s.record}, past)
+	if s.journal.Torn > 0 {
+		s.rules.Notice(sessionv1.Notice_LEVEL_WARNING,
+			fmt.Sprintf("The journal ended in a torn record. Its last %d bytes were set aside, and every whole event was kept.", s.journal.Torn))
+	}
+	return s, u, nil
+}
+
+func (c *Client) sessionToHost(options HostOptions, folder string) (string, error) {
+	if !options.Continue && options.Resume == "" {
+		account, err := c.currentAccount()
+		return account.NewSession(), err
+	}
+	journals, err := c.Journals()
+	if options.Resume != "" {
+		id, notFound := journalNamed(options.Resume, journals)
+		if notFound != nil {
+			return "", errors.Join(notFound, err)
+		}
+		return id, nil
+	}
+	// An unreadable journal may be the latest, and an older one is no stand-in.
+	if err != nil {
+		return "", err
+	}
+	at := slices.IndexFunc(journals, func(info JournalInfo) bool { return info.Folder == folder })
+	if at < 0 {
+		return "", fmt.Errorf("there is no earlier session to continue in %s; leave out --continue to start one", folder)
+	}
+	return journals[at].ID, nil
+}
+
+// journalNamed finds a journal by its id, a prefix of it or a link.
+func journalNamed(name string, journals []JournalInfo) (string, error) {
+	name = strings.ToLower(link.Clean(name))
+	if parsed, err := link.ParseSession(strings.Split(name, "#")[0]); err == nil {
+		name = parsed.ID
+	}
+	ids := make([]string, len(journals))
+	for i, info := range journals {
+		ids[i] = info.ID
+	}
+	return byPrefix(name, ids)
+}
+
+// readPast reads what a new run needs, which is bounded however long the journal is.
+func readPast(j *journal.Journal) (rules.Past, error) {
+	past := rules.Past{Head: j.Synced(), Now: time.Now()}
+	var wanted []uint64
+	var stateSeq uint64
+	// Each remembered command has at most two receipts.
+	receipts := 2 * limits.RememberedIDs
+	err := j.Back(past.Head+1, func(seq uint64, class journal.Class) bool {
+		switch {
+		case class == journal.Receipt && receipts == 0:
+			past.Horizon = max(past.Horizon, seq)
+		case class == journal.Receipt:
+			wanted, receipts = append(wanted, seq), receipts-1
+		case stateSeq == 0:
+			if wanted = append(wanted, seq); class == journal.State {
+				stateSeq = seq
+			}
+		}
+		return stateSeq == 0 || past.Horizon == 0
+	})
+	if err != nil {
+		return past, err
+	}
+	if stateSeq != 0 {
+		event, err := readWhole(j, stateSeq)
+		if err != nil {
+			return past, err
+		}
+		wanted = append(wanted, pinnedBy(event.GetState())...)
+	}
+	slices.Sort(wanted)
+	for _, seq := range wanted {
+		event, err := readWhole(j, seq)
+		if err != nil {
+			return past, err
+		}
+		past.Events = append(past.Events, event)
+	}
+	return past, nil
+}
+
+// readWhole returns an event as it was before any shortening or masking.
+func readWhole(j *journal.Journal, seq uint64) (*sessionv1.Event, error) {
+	entry, err := j.Entry(seq)
+	if err != nil {
+		return nil, err
+	}
+	event, err := decodeEntry(entry)
+	if err != nil || !event.GetShortened() && !event.GetMasked() {
+		return event, err
+	}
+	if entry.Body, err = j.Whole(seq); err != nil {
+		return nil, err
+	}
+	return decodeEntry(entry)
+}

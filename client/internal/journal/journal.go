@@ -1,0 +1,181 @@
+// Package journal keeps a session's events on the host's disk.
+//
+// A journal is a folder named after its session:
+//
+//	meta.json  the format version, the agent's folder and the run number
+//	events     checksummed records, appended and synced in groups
+//	index      where each record starts; never synced, and rebuilt as needed
+//	whole/N    event N before it was shortened or masked
+//	lock       held by the one process that may write
+package journal
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/gofrs/flock"
+
+	"github.com/perch/perch/client/internal/home"
+	"github.com/perch/perch/client/internal/wake"
+	"github.com/perch/perch/internal/ids"
+)
+
+// ErrLocked means that another process has the journal open.
+var ErrLocked = errors.New("another perch process is hosting it")
+
+// Meta describes a journal.
+type Meta struct {
+	Session string `json:"-"`
+	// Folder is where the agent ran.
+	Folder string `json:"folder"`
+	// Run counts the times that the journal has been opened for writing.
+	Run uint64 `json:"run"`
+	// Hosted is when an agent was last started on it.
+	Hosted time.Time `json:"hosted"`
+}
+
+// A Journal is open for reading and appending. It is safe for concurrent use.
+type Journal struct {
+	// Torn is the number of bytes that Open found after the last whole record.
+	// They are kept in a file beside the journal.
+	Torn int64
+
+	events, index *os.File
+	lock          *flock.Flock
+	changed       *wake.Signal // after each write, and when one fails
+	appended      wake.Signal
+	stop          context.CancelFunc
+	writer        sync.WaitGroup
+
+	mu      sync.Mutex
+	dir     string
+	meta    Meta
+	synced  uint64 // the last number that is on disk
+	size    int64  // the offset after that record
+	pending []Entry
+	backlog int       // the bytes in pending
+	writing time.Time // when the write under way began
+	fault   error     // why the last write failed
+}
+
+// List describes the journals under root, the latest hosted first.
+func List(root string) ([]Meta, error) {
+	dirs, err := os.ReadDir(root)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return nil, err
+	}
+	var metas []Meta
+	var problems []error
+	for _, dir := range dirs {
+		if !ids.IsSession(dir.Name()) {
+			continue
+		}
+		meta, err := readMeta(filepath.Join(root, dir.Name()))
+		if err == nil {
+			metas = append(metas, meta)
+		} else if !errors.Is(err, os.ErrNotExist) {
+			problems = append(problems, err)
+		}
+	}
+	slices.SortFunc(metas, func(a, b Meta) int { return b.Hosted.Compare(a.Hosted) })
+	return metas, errors.Join(problems...)
+}
+
+func readMeta(dir string) (Meta, error) {
+	meta, err := home.Read[Meta](filepath.Join(dir, "meta.json"))
+	meta.Session = filepath.Base(dir)
+	return meta, err
+}
+
+// Open locks the journal in dir, making it if need be, and begins a new run.
+// edit may change the journal's description. changed is notified whenever
+// Synced or Fault may have changed.
+func Open(dir string, changed *wake.Signal, edit func(*Meta)) (_ *Journal, err error) {
+	if err := os.MkdirAll(filepath.Join(dir, "whole"), 0o700); err != nil {
+		return nil, err
+	}
+	j := &Journal{dir: dir, changed: changed, lock: flock.New(filepath.Join(dir, "lock"))}
+	defer func() {
+		if err != nil {
+			j.release()
+		}
+	}()
+	if locked, err := j.lock.TryLock(); err != nil {
+		return nil, err
+	} else if !locked {
+		return nil, ErrLocked
+	}
+	if j.meta, err = readMeta(dir); err != nil && !errors.Is(err, os.ErrNotExist) {
+		return nil, err
+	}
+	if j.events, err = os.OpenFile(filepath.Join(dir, "events"), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+		return nil, err
+	}
+	if j.index, err = os.OpenFile(filepath.Join(dir, "index"), os.O_RDWR|os.O_CREATE, 0o600); err != nil {
+		return nil, err
+	}
+	if err := j.recover(); err != nil {
+		return nil, err
+	}
+	j.meta.Run++
+	edit(&j.meta)
+	if err := home.Write(filepath.Join(dir, "meta.json"), j.meta); err != nil {
+		return nil, err
+	}
+	home.SyncDir(filepath.Dir(dir))
+
+	ctx, stop := context.WithCancel(context.Background())
+	j.stop = stop
+	j.writer.Go(func() { j.write(ctx) })
+	return j, nil
+}
+
+// Meta describes the journal.
+func (j *Journal) Meta() Meta {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return j.meta
+}
+
+// Rename gives the journal, history and all, to another session id.
+func (j *Journal) Rename(session string) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	root := filepath.Dir(j.dir)
+	if err := os.Rename(j.dir, filepath.Join(root, session)); err != nil {
+		return err
+	}
+	home.SyncDir(root)
+	j.dir, j.meta.Session = filepath.Join(root, session), session
+	return nil
+}
+
+func (j *Journal) path(parts ...string) string {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	return filepath.Join(append([]string{j.dir}, parts...)...)
+}
+
+// Close makes a last try at writing what is pending, and unlocks the journal.
+func (j *Journal) Close() error {
+	j.stop()
+	j.writer.Wait()
+	defer j.release()
+	if err := j.flush(); err != nil {
+		return fmt.Errorf("the last %d events could not be written to the journal: %w", len(j.pending), err)
+	}
+	return nil
+}
+
+// release closes the files. What matters was synced, so errors are of no use.
+func (j *Journal) release() {
+	_ = j.events.Close()
+	_ = j.index.Close()
+	_ = j.lock.Close()
+}

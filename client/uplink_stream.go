@@ -1,0 +1,260 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io"
+	"slices"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/perch/perch/client/internal/conn"
+	"github.com/perch/perch/client/internal/drafts"
+	"github.com/perch/perch/client/internal/fit"
+	"github.com/perch/perch/client/internal/journal"
+	"github.com/perch/perch/client/internal/seal"
+	"github.com/perch/perch/internal/limits"
+	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
+)
+
+// restateEvery spaces out restated drafts, so that a stream of joiners adds no load.
+const restateEvery = 500 * time.Millisecond
+
+// A hostStream is one connection of an uplink. It has one reader and one writer.
+type hostStream struct {
+	*uplink
+	conn      *conn.Conn
+	stream    relayv1.RelayService_HostClient
+	heartbeat time.Duration
+	retention uint64
+	inbox     *inbox // nil if the uplink only uploads
+
+	// The writer's.
+	sent     *relayv1.Cursor
+	drafts   drafts.Reader
+	restated time.Time
+
+	// From the reader to the writer.
+	mu      sync.Mutex
+	watched bool
+	joined  bool
+}
+
+func newHostStream(u *uplink, c *conn.Conn, stream relayv1.RelayService_HostClient, welcome *relayv1.Welcome) *hostStream {
+	h := &hostStream{
+		uplink: u, conn: c, stream: stream,
+		heartbeat: c.Opened(welcome.GetHeartbeatMs()), retention: welcome.GetRetentionBytes(), sent: welcome.GetHead(),
+	}
+	if u.session != nil {
+		h.inbox = newInbox(u.session, u.account, u.relay.Session)
+	}
+	return h
+}
+
+func (h *hostStream) run(ctx context.Context, cancel context.CancelFunc) error {
+	var tasks sync.WaitGroup
+	var writeErr error
+	tasks.Go(func() {
+		// After EOF the reader has the reason.
+		if err := h.write(ctx); !errors.Is(err, io.EOF) && ctx.Err() == nil {
+			writeErr = err
+			cancel()
+		}
+	})
+	if h.inbox != nil {
+		tasks.Go(func() { h.inbox.answerQueries(ctx) })
+	}
+	err := h.read()
+	cancel()
+	tasks.Wait()
+	if writeErr != nil {
+		return writeErr
+	}
+	return err
+}
+
+func (h *hostStream) read() error {
+	for h.session != nil || h.stored.Load() < h.journal.Synced() {
+		response, err := conn.Receive(h.conn, h.stream.Recv)
+		if err != nil {
+			return err
+		}
+		switch body := response.GetBody().(type) {
+		case *relayv1.HostResponse_Stored:
+			h.setStored(body.Stored.GetSeq())
+		case *relayv1.HostResponse_Resend:
+			return errResend
+		case *relayv1.HostResponse_Delivery:
+			if h.inbox != nil {
+				h.inbox.take(body.Delivery)
+			}
+		case *relayv1.HostResponse_Audience:
+			h.mu.Lock()
+			h.watched, h.joined = body.Audience.GetViewers() > 0, h.joined || body.Audience.GetJoined()
+			h.mu.Unlock()
+			h.setAudience(body.Audience)
+			h.output.Notify()
+		}
+	}
+	return nil
+}
+
+func (h *hostStream) write(ctx context.Context) error {
+	heartbeats := time.NewTicker(h.heartbeat)
+	defer heartbeats.Stop()
+	var replies <-chan *relayv1.Reply
+	if h.inbox != nil {
+		replies = h.inbox.replies
+	}
+	again := make(chan struct{})
+	close(again)
+	for {
+		changed := h.output.Next()
+		if err := h.sendEvents(); err != nil {
+			return err
+		}
+		if h.sent.GetSeq() < h.journal.Synced() {
+			changed = again
+		}
+		restate, err := h.sendDrafts()
+		if err == nil {
+			err = h.sendTaken()
+		}
+		if err != nil {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-restate:
+		case reply := <-replies:
+			err = h.stream.Send(&relayv1.HostRequest{Body: &relayv1.HostRequest_Reply{Reply: reply}})
+		case <-heartbeats.C:
+			err = h.stream.Send(&relayv1.HostRequest{Body: &relayv1.HostRequest_Heartbeat{Heartbeat: &relayv1.HostHeartbeat{Head: h.sent}}})
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// sendEvents sends the next batch, if there is one.
+func (h *hostStream) sendEvents() error {
+	batch, err := h.nextBatch()
+	if err != nil {
+		return conn.Final(err)
+	}
+	if len(batch.GetEvents()) == 0 {
+		return nil
+	}
+	last := batch.GetEvents()[len(batch.GetEvents())-1]
+	h.sent = &relayv1.Cursor{Seq: last.GetSeq(), Id: last.GetId()}
+	return h.stream.Send(&relayv1.HostRequest{Body: &relayv1.HostRequest_Append{Append: batch}})
+}
+
+func (h *hostStream) nextBatch() (batch *relayv1.Append, err error) {
+	batch = &relayv1.Append{PreviousId: h.sent.GetId()}
+	from := h.sent.GetSeq() + 1
+	// Only a refill skips what retention would drop. Once live, viewers get everything.
+	if h.retention > 0 {
+		if start := h.journal.TailStart(h.retention); start > from {
+			if batch, err = h.baseAt(start); err != nil {
+				return nil, err
+			}
+			from = start
+		}
+		h.retention = 0
+	}
+	entries, err := h.journal.Read(from, limits.Batch)
+	if err != nil {
+		return nil, err
+	}
+	batch.Events = make([]*relayv1.Event, len(entries))
+	for i, entry := range entries {
+		if batch.Events[i], err = sealEntry(h.readKey, entry); err != nil {
+			return nil, err
+		}
+	}
+	return batch, nil
+}
+
+// baseAt returns an empty batch that starts a log at a number, with what a
+// newcomer needs from before it.
+func (h *hostStream) baseAt(start uint64) (*relayv1.Append, error) {
+	sealed := func(seq uint64) (*relayv1.Event, error) {
+		entry, err := h.journal.Entry(seq)
+		if err != nil {
+			return nil, err
+		}
+		return sealEntry(h.readKey, entry)
+	}
+	var stateSeq uint64
+	var pinned []uint64
+	err := h.journal.Back(start, func(seq uint64, class journal.Class) bool {
+		if class == journal.State {
+			stateSeq = seq
+		} else if class == journal.Pinned {
+			pinned = append(pinned, seq)
+		}
+		return stateSeq == 0
+	})
+	if err != nil {
+		return nil, err
+	}
+	previous, err := sealed(start - 1)
+	if err != nil {
+		return nil, err
+	}
+	base := &relayv1.Snapshot{}
+	if base.State, err = sealed(stateSeq); err != nil {
+		return nil, err
+	}
+	room := limits.Command - 2*limits.Event
+	for _, seq := range slices.Sorted(slices.Values(append(pinned, base.GetState().GetState().GetPinned()...))) {
+		event, err := sealed(seq)
+		if err != nil {
+			return nil, err
+		}
+		if size := proto.Size(event); size <= room {
+			base.Pinned, room = append(base.Pinned, event), room-size
+		}
+	}
+	return &relayv1.Append{PreviousId: previous.GetId(), Base: base}, nil
+}
+
+// sendDrafts sends what is new in the drafts, if anybody is watching. It returns
+// a timer if a restatement has to wait.
+func (h *hostStream) sendDrafts() (restate <-chan time.Time, err error) {
+	h.mu.Lock()
+	watched := h.watched && h.session != nil
+	if wait := restateEvery - time.Since(h.restated); h.joined && wait > 0 {
+		restate = time.After(wait)
+	} else if h.joined {
+		h.joined, h.restated, h.drafts = false, time.Now(), drafts.Reader{}
+	}
+	h.mu.Unlock()
+	if !watched {
+		return nil, nil
+	}
+	for _, piece := range h.session.draftsFor(&h.drafts, h.sent.GetSeq()) {
+		draft := &relayv1.Draft{AfterSeq: piece.After, Sealed: h.readKey.Seal(seal.Draft(piece.After), fit.Marshal(piece.Draft))}
+		if err := h.stream.Send(&relayv1.HostRequest{Body: &relayv1.HostRequest_Draft{Draft: draft}}); err != nil {
+			return nil, err
+		}
+	}
+	return restate, nil
+}
+
+func (h *hostStream) sendTaken() error {
+	if h.inbox == nil {
+		return nil
+	}
+	ids := h.inbox.taken(h.sent.GetSeq())
+	if len(ids) == 0 {
+		return nil
+	}
+	return h.stream.Send(&relayv1.HostRequest{Body: &relayv1.HostRequest_Taken{Taken: &relayv1.Taken{DeliveryIds: ids}}})
+}
