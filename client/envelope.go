@@ -23,6 +23,8 @@ func classOf(event *sessionv1.Event) journal.Class {
 		return journal.Receipt
 	case event.GetResolution() != nil:
 		return journal.Resolution
+	case event.GetSourceId() != "":
+		return journal.Mirrored
 	}
 	return journal.Plain
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -102,12 +103,16 @@ func (h *Host) run(ctx context.Context, agent Agent) {
 		}
 		end.ExitCode, end.Message = int32(h.exitCode), h.err.Error()
 	}
+	h.session.awaitImport()
 	h.session.change(func(r *rules.Session) {
 		h.session.reportDropped()
 		r.End(end)
 	})
 	head, _ := h.session.progress()
 	flushed := h.uplink.awaitStored(head)
+	if flushed {
+		h.uplink.hangUp()
+	}
 	stop()
 	tasks.Wait()
 
@@ -194,7 +199,8 @@ func (h *Host) watchGit(ctx context.Context) {
 }
 
 // Follow passes on the session's events from a number on, and its drafts, with no
-// relay in between. It returns after the last event, and Wait waits for that.
+// relay in between. Zero means this run's first event. It returns after the last
+// event, and Wait waits for that.
 func (h *Host) Follow(ctx context.Context, from uint64, onUpdate func(Update)) error {
 	h.followers.RLock()
 	defer h.followers.RUnlock()
@@ -203,7 +209,7 @@ func (h *Host) Follow(ctx context.Context, from uint64, onUpdate func(Update)) e
 	}
 	s := h.session
 	var reader drafts.Reader
-	for next := max(from, 1); ; {
+	for next := cmp.Or(from, h.uplink.runStart+1); ; {
 		changed := s.output.Next()
 		entries, err := s.journal.Read(next, limits.Batch)
 		if err != nil {

@@ -34,12 +34,16 @@ func (c *Client) openSession(options HostOptions, status *statusBoard) (_ *Sessi
 		return nil, nil, err
 	}
 	s := &Session{folder: folder, output: new(wake.Signal), turnEnded: make(chan struct{}, 1)}
+	s.notifications, s.importer = make(chan *sessionv1.Notification, 1), newImporter()
 	u, err := c.openUplink(id, s.output, status, func(meta *journal.Meta) { meta.Folder, meta.Hosted = folder, time.Now() })
 	if err != nil {
 		return nil, nil, err
 	}
 	s.journal, u.session = u.journal, s
 	past, err := readPast(s.journal)
+	if err == nil {
+		err = s.recallSources()
+	}
 	if err != nil {
 		return nil, nil, errors.Join(err, s.journal.Close())
 	}
@@ -107,7 +111,7 @@ func readPast(j *journal.Journal) (rules.Past, error) {
 			past.Horizon = max(past.Horizon, seq)
 		case class == journal.Receipt:
 			wanted, receipts = append(wanted, seq), receipts-1
-		case stateSeq == 0:
+		case stateSeq == 0 && class != journal.Mirrored:
 			if wanted = append(wanted, seq); class == journal.State {
 				stateSeq = seq
 			}
@@ -135,18 +139,24 @@ func readPast(j *journal.Journal) (rules.Past, error) {
 	return past, nil
 }
 
-// readWhole returns an event as it was before any shortening or masking.
-func readWhole(j *journal.Journal, seq uint64) (*sessionv1.Event, error) {
+// readEvent returns an event as viewers see it.
+func readEvent(j *journal.Journal, seq uint64) (*sessionv1.Event, error) {
 	entry, err := j.Entry(seq)
 	if err != nil {
 		return nil, err
 	}
-	event, err := decodeEntry(entry)
+	return decodeEntry(entry)
+}
+
+// readWhole returns an event as it was before any shortening or masking.
+func readWhole(j *journal.Journal, seq uint64) (*sessionv1.Event, error) {
+	event, err := readEvent(j, seq)
 	if err != nil || !event.GetShortened() && !event.GetMasked() {
 		return event, err
 	}
-	if entry.Body, err = j.Whole(seq); err != nil {
+	body, err := j.Whole(seq)
+	if err != nil {
 		return nil, err
 	}
-	return decodeEntry(entry)
+	return decodeEvent(seq, event.GetId(), body)
 }

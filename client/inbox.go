@@ -68,6 +68,7 @@ func (in *inbox) take(delivery *relayv1.Delivery) {
 	order.Id = envelope.GetId()
 	asked := query{order, envelope.GetViewerId()}
 
+	s.awaitImport()
 	var private *sessionv1.Receipt
 	var head uint64
 	var left bool

@@ -32,7 +32,13 @@ type Session struct {
 	// turnEnded holds a token if a turn has ended since it was last emptied.
 	turnEnded chan struct{}
 
+	// notifications holds the latest one that has not gone to the relay.
+	notifications chan *sessionv1.Notification
+
+	importer
+
 	mu       sync.Mutex
+	status   sessionv1.State_Status
 	rules    *rules.Session
 	drafts   drafts.Set
 	menu     *sessionv1.Menu
@@ -71,7 +77,9 @@ func (s *Session) Offer(menu *sessionv1.Menu) {
 // Emit adds an event to the session and takes ownership of it. Its texts may
 // hold any bytes and be of any size. It is for what the agent says and does;
 // turns, requests and the state have methods of their own.
-func (s *Session) Emit(event *sessionv1.Event) {
+func (s *Session) Emit(event *sessionv1.Event) { s.live(event, func() { s.emit(event) }) }
+
+func (s *Session) emit(event *sessionv1.Event) {
 	room := s.journal.Pace()
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -103,23 +111,27 @@ func (s *Session) Reply(markdown string) {
 // Draft extends an item that is still streaming. Text is only the new text, and
 // may end in the middle of a character; the host keeps the offsets.
 func (s *Session) Draft(piece *sessionv1.Draft) {
-	s.mu.Lock()
-	if !s.rules.Ended() {
-		s.drafts.Add(piece, s.rules.Head())
-	}
-	s.mu.Unlock()
-	s.output.Notify()
+	s.live(piece, func() {
+		s.mu.Lock()
+		if !s.rules.Ended() {
+			s.drafts.Add(piece, s.rules.Head())
+		}
+		s.mu.Unlock()
+		s.output.Notify()
+	})
 }
 
 // StartTurn notes that the agent has begun to work unprompted. The host itself
 // starts a turn when it hands over a prompt. Inside a turn it does nothing.
-func (s *Session) StartTurn() { s.change((*rules.Session).StartTurn) }
+func (s *Session) StartTurn() { s.live(nil, func() { s.change((*rules.Session).StartTurn) }) }
 
 // EndTurn ends the turn, and cancels the open requests that are not a
 // subagent's. Outside a turn it does nothing.
 func (s *Session) EndTurn(reason sessionv1.TurnEnd_Reason, message string) {
-	s.change(func(r *rules.Session) { r.EndTurn(reason, message) })
-	offer(s.turnEnded, struct{}{})
+	s.live(nil, func() {
+		s.change(func(r *rules.Session) { r.EndTurn(reason, message) })
+		offer(s.turnEnded, struct{}{})
+	})
 }
 
 // Request asks a person to decide, and takes ownership of request. parentID is
@@ -139,9 +151,9 @@ func (s *Session) Request(parentID string, request *sessionv1.Request, decide fu
 func (s *Session) RequestShared(parentID string, request *sessionv1.Request, decide func(*sessionv1.Resolution) error) (closeWith func(*sessionv1.Resolution)) {
 	request.Id = uuid.NewString()
 	var raised *rules.Request
-	s.change(func(r *rules.Session) { raised = r.Raise(parentID, request, decide) })
+	s.live(request, func() { s.change(func(r *rules.Session) { raised = r.Raise(parentID, request, decide) }) })
 	return func(resolution *sessionv1.Resolution) {
-		s.change(func(r *rules.Session) { r.Close(raised, resolution) })
+		s.live(resolution, func() { s.change(func(r *rules.Session) { r.Close(raised, resolution) }) })
 	}
 }
 
@@ -184,13 +196,36 @@ func (s *Session) record(seq uint64, event *sessionv1.Event) (shown *sessionv1.E
 		event.TimeUnixMs = time.Now().UnixMilli()
 	}
 	s.drafts.Finish(event)
+	s.noteSource(event)
 	entry := journal.Entry{Seq: seq, ID: uuid.New(), Class: classOf(event), Body: fit.Marshal(event)}
 	if shown = event; len(entry.Body) > fit.MaxBody {
 		shown = fit.Shorten(event)
 		entry.Whole, entry.Body = entry.Body, fit.Marshal(shown)
 	}
 	s.journal.Append(entry)
+	if state := shown.GetState(); state != nil {
+		s.notify(state)
+	}
 	return shown
+}
+
+// notify offers a notification when the agent comes to need a person, or runs
+// out of work. A change of status makes an unsent one stale.
+func (s *Session) notify(state *sessionv1.State) {
+	was, now := s.status, state.GetStatus()
+	if s.status = now; was == now {
+		return
+	}
+	select {
+	case <-s.notifications:
+	default:
+	}
+	switch {
+	case now == sessionv1.State_STATUS_WAITING:
+		offer(s.notifications, &sessionv1.Notification{Kind: sessionv1.Notification_KIND_NEEDS_YOU, Title: state.GetTitle()})
+	case was == sessionv1.State_STATUS_WORKING && len(state.GetQueuedPrompts()) == 0:
+		offer(s.notifications, &sessionv1.Notification{Kind: sessionv1.Notification_KIND_FINISHED, Title: state.GetTitle()})
+	}
 }
 
 // draftsFor returns what is new to a reader that has had the events up to head.

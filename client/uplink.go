@@ -45,6 +45,7 @@ type uplink struct {
 	accepted bool // the relay has welcomed this run
 
 	stored   atomic.Uint64 // the last number that the relay is known to hold
+	leaving  atomic.Bool
 	stopped  atomic.Bool
 	progress wake.Signal
 }
@@ -148,6 +149,16 @@ func (u *uplink) awaitStored(head uint64) bool {
 		}
 	}
 	return true
+}
+
+// hangUp closes the stream in good order, so that the relay shows the host as
+// offline at once.
+func (u *uplink) hangUp() {
+	u.leaving.Store(true)
+	u.output.Notify()
+	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	defer cancel()
+	_ = u.progress.Until(ctx, u.stopped.Load) // Otherwise the relay notices by itself.
 }
 
 // connection opens one stream, checks that the relay's log is a start of the

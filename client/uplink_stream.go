@@ -17,6 +17,7 @@ import (
 	"github.com/perch/perch/client/internal/seal"
 	"github.com/perch/perch/internal/limits"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
+	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
 // restateEvery spaces out restated drafts, so that a stream of joiners adds no load.
@@ -58,7 +59,7 @@ func (h *hostStream) run(ctx context.Context, cancel context.CancelFunc) error {
 	var writeErr error
 	tasks.Go(func() {
 		// After EOF the reader has the reason.
-		if err := h.write(ctx); !errors.Is(err, io.EOF) && ctx.Err() == nil {
+		if err := h.write(ctx); err != nil && !errors.Is(err, io.EOF) && ctx.Err() == nil {
 			writeErr = err
 			cancel()
 		}
@@ -78,7 +79,9 @@ func (h *hostStream) run(ctx context.Context, cancel context.CancelFunc) error {
 func (h *hostStream) read() error {
 	for h.session != nil || h.stored.Load() < h.journal.Synced() {
 		response, err := conn.Receive(h.conn, h.stream.Recv)
-		if err != nil {
+		if err != nil && h.leaving.Load() {
+			return nil
+		} else if err != nil {
 			return err
 		}
 		switch body := response.GetBody().(type) {
@@ -105,8 +108,9 @@ func (h *hostStream) write(ctx context.Context) error {
 	heartbeats := time.NewTicker(h.heartbeat)
 	defer heartbeats.Stop()
 	var replies <-chan *relayv1.Reply
+	var notifications <-chan *sessionv1.Notification
 	if h.inbox != nil {
-		replies = h.inbox.replies
+		replies, notifications = h.inbox.replies, h.session.notifications
 	}
 	again := make(chan struct{})
 	close(again)
@@ -122,6 +126,9 @@ func (h *hostStream) write(ctx context.Context) error {
 		if err == nil {
 			err = h.sendTaken()
 		}
+		if err == nil && h.leaving.Load() {
+			return h.stream.CloseSend()
+		}
 		if err != nil {
 			return err
 		}
@@ -130,6 +137,9 @@ func (h *hostStream) write(ctx context.Context) error {
 		case <-restate:
 		case reply := <-replies:
 			err = h.stream.Send(&relayv1.HostRequest{Body: &relayv1.HostRequest_Reply{Reply: reply}})
+		case notification := <-notifications:
+			push := &relayv1.Push{Sealed: h.readKey.Seal(seal.Push(), fit.Marshal(notification))}
+			err = h.stream.Send(&relayv1.HostRequest{Body: &relayv1.HostRequest_Push{Push: push}})
 		case <-heartbeats.C:
 			err = h.stream.Send(&relayv1.HostRequest{Body: &relayv1.HostRequest_Heartbeat{Heartbeat: &relayv1.HostHeartbeat{Head: h.sent}}})
 		case <-ctx.Done():

@@ -14,7 +14,7 @@ import (
 )
 
 // hostOnTheWay is how long a session that the relay does not know is waited for.
-const hostOnTheWay = 5 * time.Second
+const hostOnTheWay = 4 * time.Second
 
 // WatchOptions configures a Viewer.
 type WatchOptions struct {

@@ -163,14 +163,14 @@ func (v *Viewer) receiveEvents(envelopes []*relayv1.Event) error {
 	return nil
 }
 
-// setLink delivers a change of status, after any other updates given.
+// setLink delivers the status if it has changed, or after other updates.
 func (v *Viewer) setLink(status LinkStatus, updates ...Update) {
 	v.mu.Lock()
 	was := v.link
 	v.link = status
 	v.mu.Unlock()
 	v.outbox.setHostOnline(status.HostOnline)
-	if status.Connected != was.Connected || status.HostOnline != was.HostOnline || errorText(status.Problem) != errorText(was.Problem) {
+	if len(updates) > 0 || status.Connected != was.Connected || status.HostOnline != was.HostOnline || errorText(status.Problem) != errorText(was.Problem) {
 		updates = append(updates, Update{Link: &status})
 	}
 	v.deliver(updates...)

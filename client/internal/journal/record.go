@@ -21,6 +21,7 @@ const (
 	Pinned // a request, or a prompt that may have to wait
 	Receipt
 	Resolution
+	Mirrored // anything else that has a source id
 )
 
 // An Entry is one event.

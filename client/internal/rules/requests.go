@@ -5,6 +5,7 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"slices"
+	"strings"
 
 	"github.com/perch/perch/client/internal/seal"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
@@ -124,8 +125,8 @@ func (s *Session) badAnswer(order Order, r *Request, kind sessionv1.Option_Kind)
 		return refusal(sessionv1.Receipt_REASON_FORBIDDEN, "only the owner can edit a tool's input")
 	case edited != "" && !s.can(sessionv1.Capability_CAPABILITY_EDIT_INPUT):
 		return refusal(sessionv1.Receipt_REASON_UNSUPPORTED, "this agent cannot take edited input")
-	case edited != "" && !json.Valid([]byte(edited)):
-		return refusal(sessionv1.Receipt_REASON_INVALID, "the edited input is not JSON")
+	case edited != "" && !(json.Valid([]byte(edited)) && strings.HasPrefix(strings.TrimSpace(edited), "{")):
+		return refusal(sessionv1.Receipt_REASON_INVALID, "the edited input is not a JSON object")
 	case !denies && len(answer.GetSelections()) != r.questions:
 		return refusal(sessionv1.Receipt_REASON_INVALID, "the request has %d questions, and needs an answer to each", r.questions)
 	}

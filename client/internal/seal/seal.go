@@ -36,6 +36,9 @@ func Event(seq uint64, id string) Place { return Place{"event", seq, id} }
 // Draft is the place of a draft.
 func Draft(afterSeq uint64) Place { return Place{"draft", afterSeq, ""} }
 
+// Push is the place of a notification.
+func Push() Place { return Place{"push", 0, ""} }
+
 // Command is the place of a command.
 func Command(id string) Place { return Place{"command", 0, id} }
 

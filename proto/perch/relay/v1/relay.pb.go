@@ -438,6 +438,7 @@ type HostRequest struct {
 	//	*HostRequest_Reply
 	//	*HostRequest_Taken
 	//	*HostRequest_Heartbeat
+	//	*HostRequest_Push
 	Body          isHostRequest_Body `protobuf_oneof:"body"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -534,6 +535,15 @@ func (x *HostRequest) GetHeartbeat() *HostHeartbeat {
 	return nil
 }
 
+func (x *HostRequest) GetPush() *Push {
+	if x != nil {
+		if x, ok := x.Body.(*HostRequest_Push); ok {
+			return x.Push
+		}
+	}
+	return nil
+}
+
 type isHostRequest_Body interface {
 	isHostRequest_Body()
 }
@@ -562,6 +572,10 @@ type HostRequest_Heartbeat struct {
 	Heartbeat *HostHeartbeat `protobuf:"bytes,6,opt,name=heartbeat,proto3,oneof"`
 }
 
+type HostRequest_Push struct {
+	Push *Push `protobuf:"bytes,7,opt,name=push,proto3,oneof"`
+}
+
 func (*HostRequest_Hello) isHostRequest_Body() {}
 
 func (*HostRequest_Append) isHostRequest_Body() {}
@@ -573,6 +587,55 @@ func (*HostRequest_Reply) isHostRequest_Body() {}
 func (*HostRequest_Taken) isHostRequest_Body() {}
 
 func (*HostRequest_Heartbeat) isHostRequest_Body() {}
+
+func (*HostRequest_Push) isHostRequest_Body() {}
+
+// Push asks the relay to notify the owner's devices, unless one of them is
+// looking at the session. It may be dropped.
+type Push struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A perch.session.v1.Notification.
+	Sealed        *Sealed `protobuf:"bytes,1,opt,name=sealed,proto3" json:"sealed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Push) Reset() {
+	*x = Push{}
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Push) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Push) ProtoMessage() {}
+
+func (x *Push) ProtoReflect() protoreflect.Message {
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Push.ProtoReflect.Descriptor instead.
+func (*Push) Descriptor() ([]byte, []int) {
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Push) GetSealed() *Sealed {
+	if x != nil {
+		return x.Sealed
+	}
+	return nil
+}
 
 // HostHello claims a session for an epoch, and creates the session if need be.
 type HostHello struct {
@@ -592,7 +655,7 @@ type HostHello struct {
 
 func (x *HostHello) Reset() {
 	*x = HostHello{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[7]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -604,7 +667,7 @@ func (x *HostHello) String() string {
 func (*HostHello) ProtoMessage() {}
 
 func (x *HostHello) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[7]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -617,7 +680,7 @@ func (x *HostHello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostHello.ProtoReflect.Descriptor instead.
 func (*HostHello) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{7}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *HostHello) GetProtocol() *Protocol {
@@ -673,7 +736,7 @@ type Append struct {
 
 func (x *Append) Reset() {
 	*x = Append{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[8]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -685,7 +748,7 @@ func (x *Append) String() string {
 func (*Append) ProtoMessage() {}
 
 func (x *Append) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[8]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -698,7 +761,7 @@ func (x *Append) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Append.ProtoReflect.Descriptor instead.
 func (*Append) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{8}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Append) GetEvents() []*Event {
@@ -732,7 +795,7 @@ type Taken struct {
 
 func (x *Taken) Reset() {
 	*x = Taken{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[9]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -744,7 +807,7 @@ func (x *Taken) String() string {
 func (*Taken) ProtoMessage() {}
 
 func (x *Taken) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[9]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -757,7 +820,7 @@ func (x *Taken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Taken.ProtoReflect.Descriptor instead.
 func (*Taken) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{9}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Taken) GetDeliveryIds() []string {
@@ -779,7 +842,7 @@ type HostHeartbeat struct {
 
 func (x *HostHeartbeat) Reset() {
 	*x = HostHeartbeat{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[10]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -791,7 +854,7 @@ func (x *HostHeartbeat) String() string {
 func (*HostHeartbeat) ProtoMessage() {}
 
 func (x *HostHeartbeat) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[10]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -804,7 +867,7 @@ func (x *HostHeartbeat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostHeartbeat.ProtoReflect.Descriptor instead.
 func (*HostHeartbeat) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{10}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *HostHeartbeat) GetHead() *Cursor {
@@ -831,7 +894,7 @@ type HostResponse struct {
 
 func (x *HostResponse) Reset() {
 	*x = HostResponse{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[11]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -843,7 +906,7 @@ func (x *HostResponse) String() string {
 func (*HostResponse) ProtoMessage() {}
 
 func (x *HostResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[11]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -856,7 +919,7 @@ func (x *HostResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostResponse.ProtoReflect.Descriptor instead.
 func (*HostResponse) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{11}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *HostResponse) GetBody() isHostResponse_Body {
@@ -963,7 +1026,7 @@ type Welcome struct {
 
 func (x *Welcome) Reset() {
 	*x = Welcome{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[12]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -975,7 +1038,7 @@ func (x *Welcome) String() string {
 func (*Welcome) ProtoMessage() {}
 
 func (x *Welcome) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[12]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -988,7 +1051,7 @@ func (x *Welcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Welcome.ProtoReflect.Descriptor instead.
 func (*Welcome) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{12}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Welcome) GetProtocol() *Protocol {
@@ -1030,7 +1093,7 @@ type Stored struct {
 
 func (x *Stored) Reset() {
 	*x = Stored{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[13]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1042,7 +1105,7 @@ func (x *Stored) String() string {
 func (*Stored) ProtoMessage() {}
 
 func (x *Stored) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[13]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1055,7 +1118,7 @@ func (x *Stored) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stored.ProtoReflect.Descriptor instead.
 func (*Stored) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{13}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Stored) GetSeq() uint64 {
@@ -1077,7 +1140,7 @@ type Resend struct {
 
 func (x *Resend) Reset() {
 	*x = Resend{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[14]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1089,7 +1152,7 @@ func (x *Resend) String() string {
 func (*Resend) ProtoMessage() {}
 
 func (x *Resend) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[14]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1102,7 +1165,7 @@ func (x *Resend) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resend.ProtoReflect.Descriptor instead.
 func (*Resend) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{14}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Resend) GetHead() *Cursor {
@@ -1125,7 +1188,7 @@ type Delivery struct {
 
 func (x *Delivery) Reset() {
 	*x = Delivery{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[15]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1137,7 +1200,7 @@ func (x *Delivery) String() string {
 func (*Delivery) ProtoMessage() {}
 
 func (x *Delivery) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[15]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1150,7 +1213,7 @@ func (x *Delivery) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Delivery.ProtoReflect.Descriptor instead.
 func (*Delivery) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{15}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Delivery) GetId() string {
@@ -1182,7 +1245,7 @@ type Audience struct {
 
 func (x *Audience) Reset() {
 	*x = Audience{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[16]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1194,7 +1257,7 @@ func (x *Audience) String() string {
 func (*Audience) ProtoMessage() {}
 
 func (x *Audience) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[16]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1207,7 +1270,7 @@ func (x *Audience) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Audience.ProtoReflect.Descriptor instead.
 func (*Audience) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{16}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Audience) GetViewers() uint32 {
@@ -1242,7 +1305,7 @@ type Watcher struct {
 
 func (x *Watcher) Reset() {
 	*x = Watcher{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[17]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1254,7 +1317,7 @@ func (x *Watcher) String() string {
 func (*Watcher) ProtoMessage() {}
 
 func (x *Watcher) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[17]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1267,7 +1330,7 @@ func (x *Watcher) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Watcher.ProtoReflect.Descriptor instead.
 func (*Watcher) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{17}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Watcher) GetSender() *Sender {
@@ -1295,7 +1358,7 @@ type SocketHello struct {
 
 func (x *SocketHello) Reset() {
 	*x = SocketHello{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[18]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1307,7 +1370,7 @@ func (x *SocketHello) String() string {
 func (*SocketHello) ProtoMessage() {}
 
 func (x *SocketHello) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[18]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1320,7 +1383,7 @@ func (x *SocketHello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SocketHello.ProtoReflect.Descriptor instead.
 func (*SocketHello) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{18}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *SocketHello) GetToken() string {
@@ -1359,7 +1422,7 @@ type WatchRequest struct {
 
 func (x *WatchRequest) Reset() {
 	*x = WatchRequest{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[19]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1371,7 +1434,7 @@ func (x *WatchRequest) String() string {
 func (*WatchRequest) ProtoMessage() {}
 
 func (x *WatchRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[19]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1384,7 +1447,7 @@ func (x *WatchRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchRequest.ProtoReflect.Descriptor instead.
 func (*WatchRequest) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{19}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *WatchRequest) GetProtocol() *Protocol {
@@ -1487,7 +1550,7 @@ type WatchResponse struct {
 
 func (x *WatchResponse) Reset() {
 	*x = WatchResponse{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[20]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1499,7 +1562,7 @@ func (x *WatchResponse) String() string {
 func (*WatchResponse) ProtoMessage() {}
 
 func (x *WatchResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[20]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1512,7 +1575,7 @@ func (x *WatchResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchResponse.ProtoReflect.Descriptor instead.
 func (*WatchResponse) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{20}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *WatchResponse) GetEvents() []*Event {
@@ -1630,7 +1693,7 @@ type Opened struct {
 
 func (x *Opened) Reset() {
 	*x = Opened{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[21]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1642,7 +1705,7 @@ func (x *Opened) String() string {
 func (*Opened) ProtoMessage() {}
 
 func (x *Opened) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[21]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1655,7 +1718,7 @@ func (x *Opened) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Opened.ProtoReflect.Descriptor instead.
 func (*Opened) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{21}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Opened) GetProtocol() *Protocol {
@@ -1710,7 +1773,7 @@ type Presence struct {
 
 func (x *Presence) Reset() {
 	*x = Presence{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[22]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1722,7 +1785,7 @@ func (x *Presence) String() string {
 func (*Presence) ProtoMessage() {}
 
 func (x *Presence) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[22]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1735,7 +1798,7 @@ func (x *Presence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Presence.ProtoReflect.Descriptor instead.
 func (*Presence) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{22}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Presence) GetHostOnline() bool {
@@ -1759,7 +1822,7 @@ type HistoryRequest struct {
 
 func (x *HistoryRequest) Reset() {
 	*x = HistoryRequest{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[23]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1771,7 +1834,7 @@ func (x *HistoryRequest) String() string {
 func (*HistoryRequest) ProtoMessage() {}
 
 func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[23]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1784,7 +1847,7 @@ func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryRequest.ProtoReflect.Descriptor instead.
 func (*HistoryRequest) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{23}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *HistoryRequest) GetSessionId() string {
@@ -1823,7 +1886,7 @@ type HistoryResponse struct {
 
 func (x *HistoryResponse) Reset() {
 	*x = HistoryResponse{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[24]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1835,7 +1898,7 @@ func (x *HistoryResponse) String() string {
 func (*HistoryResponse) ProtoMessage() {}
 
 func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[24]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1848,7 +1911,7 @@ func (x *HistoryResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryResponse.ProtoReflect.Descriptor instead.
 func (*HistoryResponse) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{24}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *HistoryResponse) GetEvents() []*Event {
@@ -1883,7 +1946,7 @@ type SendRequest struct {
 
 func (x *SendRequest) Reset() {
 	*x = SendRequest{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[25]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1895,7 +1958,7 @@ func (x *SendRequest) String() string {
 func (*SendRequest) ProtoMessage() {}
 
 func (x *SendRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[25]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1908,7 +1971,7 @@ func (x *SendRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendRequest.ProtoReflect.Descriptor instead.
 func (*SendRequest) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{25}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *SendRequest) GetSessionId() string {
@@ -1934,7 +1997,7 @@ type SendResponse struct {
 
 func (x *SendResponse) Reset() {
 	*x = SendResponse{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[26]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1946,7 +2009,7 @@ func (x *SendResponse) String() string {
 func (*SendResponse) ProtoMessage() {}
 
 func (x *SendResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[26]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1959,7 +2022,7 @@ func (x *SendResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendResponse.ProtoReflect.Descriptor instead.
 func (*SendResponse) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{26}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{27}
 }
 
 // ListSessionsRequest asks for a page of sessions.
@@ -1974,7 +2037,7 @@ type ListSessionsRequest struct {
 
 func (x *ListSessionsRequest) Reset() {
 	*x = ListSessionsRequest{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[27]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1986,7 +2049,7 @@ func (x *ListSessionsRequest) String() string {
 func (*ListSessionsRequest) ProtoMessage() {}
 
 func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[27]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1999,7 +2062,7 @@ func (x *ListSessionsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsRequest.ProtoReflect.Descriptor instead.
 func (*ListSessionsRequest) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{27}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ListSessionsRequest) GetLimit() uint32 {
@@ -2028,7 +2091,7 @@ type ListSessionsResponse struct {
 
 func (x *ListSessionsResponse) Reset() {
 	*x = ListSessionsResponse{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[28]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2040,7 +2103,7 @@ func (x *ListSessionsResponse) String() string {
 func (*ListSessionsResponse) ProtoMessage() {}
 
 func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[28]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2053,7 +2116,7 @@ func (x *ListSessionsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSessionsResponse.ProtoReflect.Descriptor instead.
 func (*ListSessionsResponse) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{28}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ListSessionsResponse) GetSessions() []*SessionInfo {
@@ -2085,7 +2148,7 @@ type SessionInfo struct {
 
 func (x *SessionInfo) Reset() {
 	*x = SessionInfo{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[29]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2097,7 +2160,7 @@ func (x *SessionInfo) String() string {
 func (*SessionInfo) ProtoMessage() {}
 
 func (x *SessionInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[29]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2110,7 +2173,7 @@ func (x *SessionInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SessionInfo.ProtoReflect.Descriptor instead.
 func (*SessionInfo) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{29}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *SessionInfo) GetSessionId() string {
@@ -2158,7 +2221,7 @@ type DeleteSessionRequest struct {
 
 func (x *DeleteSessionRequest) Reset() {
 	*x = DeleteSessionRequest{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[30]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2170,7 +2233,7 @@ func (x *DeleteSessionRequest) String() string {
 func (*DeleteSessionRequest) ProtoMessage() {}
 
 func (x *DeleteSessionRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[30]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2183,7 +2246,7 @@ func (x *DeleteSessionRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSessionRequest.ProtoReflect.Descriptor instead.
 func (*DeleteSessionRequest) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{30}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *DeleteSessionRequest) GetSessionId() string {
@@ -2202,7 +2265,7 @@ type DeleteSessionResponse struct {
 
 func (x *DeleteSessionResponse) Reset() {
 	*x = DeleteSessionResponse{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[31]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2214,7 +2277,7 @@ func (x *DeleteSessionResponse) String() string {
 func (*DeleteSessionResponse) ProtoMessage() {}
 
 func (x *DeleteSessionResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[31]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2227,7 +2290,7 @@ func (x *DeleteSessionResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSessionResponse.ProtoReflect.Descriptor instead.
 func (*DeleteSessionResponse) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{31}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{32}
 }
 
 // CreateLinkRequest registers a link that a device has made.
@@ -2246,7 +2309,7 @@ type CreateLinkRequest struct {
 
 func (x *CreateLinkRequest) Reset() {
 	*x = CreateLinkRequest{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[32]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2258,7 +2321,7 @@ func (x *CreateLinkRequest) String() string {
 func (*CreateLinkRequest) ProtoMessage() {}
 
 func (x *CreateLinkRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[32]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2271,7 +2334,7 @@ func (x *CreateLinkRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateLinkRequest.ProtoReflect.Descriptor instead.
 func (*CreateLinkRequest) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{32}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *CreateLinkRequest) GetSessionId() string {
@@ -2297,7 +2360,7 @@ type CreateLinkResponse struct {
 
 func (x *CreateLinkResponse) Reset() {
 	*x = CreateLinkResponse{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[33]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2309,7 +2372,7 @@ func (x *CreateLinkResponse) String() string {
 func (*CreateLinkResponse) ProtoMessage() {}
 
 func (x *CreateLinkResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[33]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2322,7 +2385,7 @@ func (x *CreateLinkResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateLinkResponse.ProtoReflect.Descriptor instead.
 func (*CreateLinkResponse) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{33}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{34}
 }
 
 // ListLinksRequest names a session.
@@ -2335,7 +2398,7 @@ type ListLinksRequest struct {
 
 func (x *ListLinksRequest) Reset() {
 	*x = ListLinksRequest{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[34]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2347,7 +2410,7 @@ func (x *ListLinksRequest) String() string {
 func (*ListLinksRequest) ProtoMessage() {}
 
 func (x *ListLinksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[34]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2360,7 +2423,7 @@ func (x *ListLinksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLinksRequest.ProtoReflect.Descriptor instead.
 func (*ListLinksRequest) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{34}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ListLinksRequest) GetSessionId() string {
@@ -2380,7 +2443,7 @@ type ListLinksResponse struct {
 
 func (x *ListLinksResponse) Reset() {
 	*x = ListLinksResponse{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[35]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2392,7 +2455,7 @@ func (x *ListLinksResponse) String() string {
 func (*ListLinksResponse) ProtoMessage() {}
 
 func (x *ListLinksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[35]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2405,7 +2468,7 @@ func (x *ListLinksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListLinksResponse.ProtoReflect.Descriptor instead.
 func (*ListLinksResponse) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{35}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListLinksResponse) GetLinks() []*Credential {
@@ -2427,7 +2490,7 @@ type RevokeLinksRequest struct {
 
 func (x *RevokeLinksRequest) Reset() {
 	*x = RevokeLinksRequest{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[36]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2439,7 +2502,7 @@ func (x *RevokeLinksRequest) String() string {
 func (*RevokeLinksRequest) ProtoMessage() {}
 
 func (x *RevokeLinksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[36]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2452,7 +2515,7 @@ func (x *RevokeLinksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeLinksRequest.ProtoReflect.Descriptor instead.
 func (*RevokeLinksRequest) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{36}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *RevokeLinksRequest) GetSessionId() string {
@@ -2479,7 +2542,7 @@ type RevokeLinksResponse struct {
 
 func (x *RevokeLinksResponse) Reset() {
 	*x = RevokeLinksResponse{}
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[37]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2491,7 +2554,7 @@ func (x *RevokeLinksResponse) String() string {
 func (*RevokeLinksResponse) ProtoMessage() {}
 
 func (x *RevokeLinksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_perch_relay_v1_relay_proto_msgTypes[37]
+	mi := &file_perch_relay_v1_relay_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2504,7 +2567,7 @@ func (x *RevokeLinksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokeLinksResponse.ProtoReflect.Descriptor instead.
 func (*RevokeLinksResponse) Descriptor() ([]byte, []int) {
-	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{37}
+	return file_perch_relay_v1_relay_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *RevokeLinksResponse) GetLinkIds() []string {
@@ -2546,15 +2609,18 @@ const file_perch_relay_v1_relay_proto_rawDesc = "" +
 	"\x06sender\x18\x03 \x01(\v2\x16.perch.relay.v1.SenderR\x06sender\"@\n" +
 	"\bProtocol\x12\x18\n" +
 	"\aversion\x18\x01 \x01(\rR\aversion\x12\x1a\n" +
-	"\bfeatures\x18\x02 \x03(\tR\bfeatures\"\xc6\x02\n" +
+	"\bfeatures\x18\x02 \x03(\tR\bfeatures\"\xf2\x02\n" +
 	"\vHostRequest\x121\n" +
 	"\x05hello\x18\x01 \x01(\v2\x19.perch.relay.v1.HostHelloH\x00R\x05hello\x120\n" +
 	"\x06append\x18\x02 \x01(\v2\x16.perch.relay.v1.AppendH\x00R\x06append\x12-\n" +
 	"\x05draft\x18\x03 \x01(\v2\x15.perch.relay.v1.DraftH\x00R\x05draft\x12-\n" +
 	"\x05reply\x18\x04 \x01(\v2\x15.perch.relay.v1.ReplyH\x00R\x05reply\x12-\n" +
 	"\x05taken\x18\x05 \x01(\v2\x15.perch.relay.v1.TakenH\x00R\x05taken\x12=\n" +
-	"\theartbeat\x18\x06 \x01(\v2\x1d.perch.relay.v1.HostHeartbeatH\x00R\theartbeatB\x06\n" +
-	"\x04body\"\xd2\x01\n" +
+	"\theartbeat\x18\x06 \x01(\v2\x1d.perch.relay.v1.HostHeartbeatH\x00R\theartbeat\x12*\n" +
+	"\x04push\x18\a \x01(\v2\x14.perch.relay.v1.PushH\x00R\x04pushB\x06\n" +
+	"\x04body\"6\n" +
+	"\x04Push\x12.\n" +
+	"\x06sealed\x18\x01 \x01(\v2\x16.perch.relay.v1.SealedR\x06sealed\"\xd2\x01\n" +
 	"\tHostHello\x124\n" +
 	"\bprotocol\x18\x01 \x01(\v2\x18.perch.relay.v1.ProtocolR\bprotocol\x12\x1d\n" +
 	"\n" +
@@ -2704,7 +2770,7 @@ func file_perch_relay_v1_relay_proto_rawDescGZIP() []byte {
 	return file_perch_relay_v1_relay_proto_rawDescData
 }
 
-var file_perch_relay_v1_relay_proto_msgTypes = make([]protoimpl.MessageInfo, 38)
+var file_perch_relay_v1_relay_proto_msgTypes = make([]protoimpl.MessageInfo, 39)
 var file_perch_relay_v1_relay_proto_goTypes = []any{
 	(*Credential)(nil),            // 0: perch.relay.v1.Credential
 	(*LoginRequest)(nil),          // 1: perch.relay.v1.LoginRequest
@@ -2713,118 +2779,122 @@ var file_perch_relay_v1_relay_proto_goTypes = []any{
 	(*IssueTokenResponse)(nil),    // 4: perch.relay.v1.IssueTokenResponse
 	(*Protocol)(nil),              // 5: perch.relay.v1.Protocol
 	(*HostRequest)(nil),           // 6: perch.relay.v1.HostRequest
-	(*HostHello)(nil),             // 7: perch.relay.v1.HostHello
-	(*Append)(nil),                // 8: perch.relay.v1.Append
-	(*Taken)(nil),                 // 9: perch.relay.v1.Taken
-	(*HostHeartbeat)(nil),         // 10: perch.relay.v1.HostHeartbeat
-	(*HostResponse)(nil),          // 11: perch.relay.v1.HostResponse
-	(*Welcome)(nil),               // 12: perch.relay.v1.Welcome
-	(*Stored)(nil),                // 13: perch.relay.v1.Stored
-	(*Resend)(nil),                // 14: perch.relay.v1.Resend
-	(*Delivery)(nil),              // 15: perch.relay.v1.Delivery
-	(*Audience)(nil),              // 16: perch.relay.v1.Audience
-	(*Watcher)(nil),               // 17: perch.relay.v1.Watcher
-	(*SocketHello)(nil),           // 18: perch.relay.v1.SocketHello
-	(*WatchRequest)(nil),          // 19: perch.relay.v1.WatchRequest
-	(*WatchResponse)(nil),         // 20: perch.relay.v1.WatchResponse
-	(*Opened)(nil),                // 21: perch.relay.v1.Opened
-	(*Presence)(nil),              // 22: perch.relay.v1.Presence
-	(*HistoryRequest)(nil),        // 23: perch.relay.v1.HistoryRequest
-	(*HistoryResponse)(nil),       // 24: perch.relay.v1.HistoryResponse
-	(*SendRequest)(nil),           // 25: perch.relay.v1.SendRequest
-	(*SendResponse)(nil),          // 26: perch.relay.v1.SendResponse
-	(*ListSessionsRequest)(nil),   // 27: perch.relay.v1.ListSessionsRequest
-	(*ListSessionsResponse)(nil),  // 28: perch.relay.v1.ListSessionsResponse
-	(*SessionInfo)(nil),           // 29: perch.relay.v1.SessionInfo
-	(*DeleteSessionRequest)(nil),  // 30: perch.relay.v1.DeleteSessionRequest
-	(*DeleteSessionResponse)(nil), // 31: perch.relay.v1.DeleteSessionResponse
-	(*CreateLinkRequest)(nil),     // 32: perch.relay.v1.CreateLinkRequest
-	(*CreateLinkResponse)(nil),    // 33: perch.relay.v1.CreateLinkResponse
-	(*ListLinksRequest)(nil),      // 34: perch.relay.v1.ListLinksRequest
-	(*ListLinksResponse)(nil),     // 35: perch.relay.v1.ListLinksResponse
-	(*RevokeLinksRequest)(nil),    // 36: perch.relay.v1.RevokeLinksRequest
-	(*RevokeLinksResponse)(nil),   // 37: perch.relay.v1.RevokeLinksResponse
-	(*Sender)(nil),                // 38: perch.relay.v1.Sender
-	(*Draft)(nil),                 // 39: perch.relay.v1.Draft
-	(*Reply)(nil),                 // 40: perch.relay.v1.Reply
-	(*Epoch)(nil),                 // 41: perch.relay.v1.Epoch
-	(*Event)(nil),                 // 42: perch.relay.v1.Event
-	(*Snapshot)(nil),              // 43: perch.relay.v1.Snapshot
-	(*Cursor)(nil),                // 44: perch.relay.v1.Cursor
-	(*Command)(nil),               // 45: perch.relay.v1.Command
-	(*Refusal)(nil),               // 46: perch.relay.v1.Refusal
+	(*Push)(nil),                  // 7: perch.relay.v1.Push
+	(*HostHello)(nil),             // 8: perch.relay.v1.HostHello
+	(*Append)(nil),                // 9: perch.relay.v1.Append
+	(*Taken)(nil),                 // 10: perch.relay.v1.Taken
+	(*HostHeartbeat)(nil),         // 11: perch.relay.v1.HostHeartbeat
+	(*HostResponse)(nil),          // 12: perch.relay.v1.HostResponse
+	(*Welcome)(nil),               // 13: perch.relay.v1.Welcome
+	(*Stored)(nil),                // 14: perch.relay.v1.Stored
+	(*Resend)(nil),                // 15: perch.relay.v1.Resend
+	(*Delivery)(nil),              // 16: perch.relay.v1.Delivery
+	(*Audience)(nil),              // 17: perch.relay.v1.Audience
+	(*Watcher)(nil),               // 18: perch.relay.v1.Watcher
+	(*SocketHello)(nil),           // 19: perch.relay.v1.SocketHello
+	(*WatchRequest)(nil),          // 20: perch.relay.v1.WatchRequest
+	(*WatchResponse)(nil),         // 21: perch.relay.v1.WatchResponse
+	(*Opened)(nil),                // 22: perch.relay.v1.Opened
+	(*Presence)(nil),              // 23: perch.relay.v1.Presence
+	(*HistoryRequest)(nil),        // 24: perch.relay.v1.HistoryRequest
+	(*HistoryResponse)(nil),       // 25: perch.relay.v1.HistoryResponse
+	(*SendRequest)(nil),           // 26: perch.relay.v1.SendRequest
+	(*SendResponse)(nil),          // 27: perch.relay.v1.SendResponse
+	(*ListSessionsRequest)(nil),   // 28: perch.relay.v1.ListSessionsRequest
+	(*ListSessionsResponse)(nil),  // 29: perch.relay.v1.ListSessionsResponse
+	(*SessionInfo)(nil),           // 30: perch.relay.v1.SessionInfo
+	(*DeleteSessionRequest)(nil),  // 31: perch.relay.v1.DeleteSessionRequest
+	(*DeleteSessionResponse)(nil), // 32: perch.relay.v1.DeleteSessionResponse
+	(*CreateLinkRequest)(nil),     // 33: perch.relay.v1.CreateLinkRequest
+	(*CreateLinkResponse)(nil),    // 34: perch.relay.v1.CreateLinkResponse
+	(*ListLinksRequest)(nil),      // 35: perch.relay.v1.ListLinksRequest
+	(*ListLinksResponse)(nil),     // 36: perch.relay.v1.ListLinksResponse
+	(*RevokeLinksRequest)(nil),    // 37: perch.relay.v1.RevokeLinksRequest
+	(*RevokeLinksResponse)(nil),   // 38: perch.relay.v1.RevokeLinksResponse
+	(*Sender)(nil),                // 39: perch.relay.v1.Sender
+	(*Draft)(nil),                 // 40: perch.relay.v1.Draft
+	(*Reply)(nil),                 // 41: perch.relay.v1.Reply
+	(*Sealed)(nil),                // 42: perch.relay.v1.Sealed
+	(*Epoch)(nil),                 // 43: perch.relay.v1.Epoch
+	(*Event)(nil),                 // 44: perch.relay.v1.Event
+	(*Snapshot)(nil),              // 45: perch.relay.v1.Snapshot
+	(*Cursor)(nil),                // 46: perch.relay.v1.Cursor
+	(*Command)(nil),               // 47: perch.relay.v1.Command
+	(*Refusal)(nil),               // 48: perch.relay.v1.Refusal
 }
 var file_perch_relay_v1_relay_proto_depIdxs = []int32{
-	38, // 0: perch.relay.v1.Credential.sender:type_name -> perch.relay.v1.Sender
-	38, // 1: perch.relay.v1.IssueTokenResponse.sender:type_name -> perch.relay.v1.Sender
-	7,  // 2: perch.relay.v1.HostRequest.hello:type_name -> perch.relay.v1.HostHello
-	8,  // 3: perch.relay.v1.HostRequest.append:type_name -> perch.relay.v1.Append
-	39, // 4: perch.relay.v1.HostRequest.draft:type_name -> perch.relay.v1.Draft
-	40, // 5: perch.relay.v1.HostRequest.reply:type_name -> perch.relay.v1.Reply
-	9,  // 6: perch.relay.v1.HostRequest.taken:type_name -> perch.relay.v1.Taken
-	10, // 7: perch.relay.v1.HostRequest.heartbeat:type_name -> perch.relay.v1.HostHeartbeat
-	5,  // 8: perch.relay.v1.HostHello.protocol:type_name -> perch.relay.v1.Protocol
-	41, // 9: perch.relay.v1.HostHello.epoch:type_name -> perch.relay.v1.Epoch
-	42, // 10: perch.relay.v1.Append.events:type_name -> perch.relay.v1.Event
-	43, // 11: perch.relay.v1.Append.base:type_name -> perch.relay.v1.Snapshot
-	44, // 12: perch.relay.v1.HostHeartbeat.head:type_name -> perch.relay.v1.Cursor
-	12, // 13: perch.relay.v1.HostResponse.welcome:type_name -> perch.relay.v1.Welcome
-	13, // 14: perch.relay.v1.HostResponse.stored:type_name -> perch.relay.v1.Stored
-	14, // 15: perch.relay.v1.HostResponse.resend:type_name -> perch.relay.v1.Resend
-	15, // 16: perch.relay.v1.HostResponse.delivery:type_name -> perch.relay.v1.Delivery
-	16, // 17: perch.relay.v1.HostResponse.audience:type_name -> perch.relay.v1.Audience
-	5,  // 18: perch.relay.v1.Welcome.protocol:type_name -> perch.relay.v1.Protocol
-	44, // 19: perch.relay.v1.Welcome.head:type_name -> perch.relay.v1.Cursor
-	44, // 20: perch.relay.v1.Resend.head:type_name -> perch.relay.v1.Cursor
-	45, // 21: perch.relay.v1.Delivery.command:type_name -> perch.relay.v1.Command
-	17, // 22: perch.relay.v1.Audience.watchers:type_name -> perch.relay.v1.Watcher
-	38, // 23: perch.relay.v1.Watcher.sender:type_name -> perch.relay.v1.Sender
-	19, // 24: perch.relay.v1.SocketHello.watch:type_name -> perch.relay.v1.WatchRequest
-	5,  // 25: perch.relay.v1.WatchRequest.protocol:type_name -> perch.relay.v1.Protocol
-	44, // 26: perch.relay.v1.WatchRequest.after:type_name -> perch.relay.v1.Cursor
-	42, // 27: perch.relay.v1.WatchResponse.events:type_name -> perch.relay.v1.Event
-	21, // 28: perch.relay.v1.WatchResponse.opened:type_name -> perch.relay.v1.Opened
-	39, // 29: perch.relay.v1.WatchResponse.draft:type_name -> perch.relay.v1.Draft
-	40, // 30: perch.relay.v1.WatchResponse.reply:type_name -> perch.relay.v1.Reply
-	22, // 31: perch.relay.v1.WatchResponse.presence:type_name -> perch.relay.v1.Presence
-	46, // 32: perch.relay.v1.WatchResponse.refusal:type_name -> perch.relay.v1.Refusal
-	5,  // 33: perch.relay.v1.Opened.protocol:type_name -> perch.relay.v1.Protocol
-	43, // 34: perch.relay.v1.Opened.snapshot:type_name -> perch.relay.v1.Snapshot
-	22, // 35: perch.relay.v1.Opened.presence:type_name -> perch.relay.v1.Presence
-	42, // 36: perch.relay.v1.HistoryResponse.events:type_name -> perch.relay.v1.Event
-	45, // 37: perch.relay.v1.SendRequest.command:type_name -> perch.relay.v1.Command
-	29, // 38: perch.relay.v1.ListSessionsResponse.sessions:type_name -> perch.relay.v1.SessionInfo
-	22, // 39: perch.relay.v1.SessionInfo.presence:type_name -> perch.relay.v1.Presence
-	42, // 40: perch.relay.v1.SessionInfo.state:type_name -> perch.relay.v1.Event
-	38, // 41: perch.relay.v1.CreateLinkRequest.link:type_name -> perch.relay.v1.Sender
-	0,  // 42: perch.relay.v1.ListLinksResponse.links:type_name -> perch.relay.v1.Credential
-	1,  // 43: perch.relay.v1.RelayService.Login:input_type -> perch.relay.v1.LoginRequest
-	3,  // 44: perch.relay.v1.RelayService.IssueToken:input_type -> perch.relay.v1.IssueTokenRequest
-	6,  // 45: perch.relay.v1.RelayService.Host:input_type -> perch.relay.v1.HostRequest
-	19, // 46: perch.relay.v1.RelayService.Watch:input_type -> perch.relay.v1.WatchRequest
-	23, // 47: perch.relay.v1.RelayService.History:input_type -> perch.relay.v1.HistoryRequest
-	25, // 48: perch.relay.v1.RelayService.Send:input_type -> perch.relay.v1.SendRequest
-	27, // 49: perch.relay.v1.RelayService.ListSessions:input_type -> perch.relay.v1.ListSessionsRequest
-	30, // 50: perch.relay.v1.RelayService.DeleteSession:input_type -> perch.relay.v1.DeleteSessionRequest
-	32, // 51: perch.relay.v1.RelayService.CreateLink:input_type -> perch.relay.v1.CreateLinkRequest
-	34, // 52: perch.relay.v1.RelayService.ListLinks:input_type -> perch.relay.v1.ListLinksRequest
-	36, // 53: perch.relay.v1.RelayService.RevokeLinks:input_type -> perch.relay.v1.RevokeLinksRequest
-	2,  // 54: perch.relay.v1.RelayService.Login:output_type -> perch.relay.v1.LoginResponse
-	4,  // 55: perch.relay.v1.RelayService.IssueToken:output_type -> perch.relay.v1.IssueTokenResponse
-	11, // 56: perch.relay.v1.RelayService.Host:output_type -> perch.relay.v1.HostResponse
-	20, // 57: perch.relay.v1.RelayService.Watch:output_type -> perch.relay.v1.WatchResponse
-	24, // 58: perch.relay.v1.RelayService.History:output_type -> perch.relay.v1.HistoryResponse
-	26, // 59: perch.relay.v1.RelayService.Send:output_type -> perch.relay.v1.SendResponse
-	28, // 60: perch.relay.v1.RelayService.ListSessions:output_type -> perch.relay.v1.ListSessionsResponse
-	31, // 61: perch.relay.v1.RelayService.DeleteSession:output_type -> perch.relay.v1.DeleteSessionResponse
-	33, // 62: perch.relay.v1.RelayService.CreateLink:output_type -> perch.relay.v1.CreateLinkResponse
-	35, // 63: perch.relay.v1.RelayService.ListLinks:output_type -> perch.relay.v1.ListLinksResponse
-	37, // 64: perch.relay.v1.RelayService.RevokeLinks:output_type -> perch.relay.v1.RevokeLinksResponse
-	54, // [54:65] is the sub-list for method output_type
-	43, // [43:54] is the sub-list for method input_type
-	43, // [43:43] is the sub-list for extension type_name
-	43, // [43:43] is the sub-list for extension extendee
-	0,  // [0:43] is the sub-list for field type_name
+	39, // 0: perch.relay.v1.Credential.sender:type_name -> perch.relay.v1.Sender
+	39, // 1: perch.relay.v1.IssueTokenResponse.sender:type_name -> perch.relay.v1.Sender
+	8,  // 2: perch.relay.v1.HostRequest.hello:type_name -> perch.relay.v1.HostHello
+	9,  // 3: perch.relay.v1.HostRequest.append:type_name -> perch.relay.v1.Append
+	40, // 4: perch.relay.v1.HostRequest.draft:type_name -> perch.relay.v1.Draft
+	41, // 5: perch.relay.v1.HostRequest.reply:type_name -> perch.relay.v1.Reply
+	10, // 6: perch.relay.v1.HostRequest.taken:type_name -> perch.relay.v1.Taken
+	11, // 7: perch.relay.v1.HostRequest.heartbeat:type_name -> perch.relay.v1.HostHeartbeat
+	7,  // 8: perch.relay.v1.HostRequest.push:type_name -> perch.relay.v1.Push
+	42, // 9: perch.relay.v1.Push.sealed:type_name -> perch.relay.v1.Sealed
+	5,  // 10: perch.relay.v1.HostHello.protocol:type_name -> perch.relay.v1.Protocol
+	43, // 11: perch.relay.v1.HostHello.epoch:type_name -> perch.relay.v1.Epoch
+	44, // 12: perch.relay.v1.Append.events:type_name -> perch.relay.v1.Event
+	45, // 13: perch.relay.v1.Append.base:type_name -> perch.relay.v1.Snapshot
+	46, // 14: perch.relay.v1.HostHeartbeat.head:type_name -> perch.relay.v1.Cursor
+	13, // 15: perch.relay.v1.HostResponse.welcome:type_name -> perch.relay.v1.Welcome
+	14, // 16: perch.relay.v1.HostResponse.stored:type_name -> perch.relay.v1.Stored
+	15, // 17: perch.relay.v1.HostResponse.resend:type_name -> perch.relay.v1.Resend
+	16, // 18: perch.relay.v1.HostResponse.delivery:type_name -> perch.relay.v1.Delivery
+	17, // 19: perch.relay.v1.HostResponse.audience:type_name -> perch.relay.v1.Audience
+	5,  // 20: perch.relay.v1.Welcome.protocol:type_name -> perch.relay.v1.Protocol
+	46, // 21: perch.relay.v1.Welcome.head:type_name -> perch.relay.v1.Cursor
+	46, // 22: perch.relay.v1.Resend.head:type_name -> perch.relay.v1.Cursor
+	47, // 23: perch.relay.v1.Delivery.command:type_name -> perch.relay.v1.Command
+	18, // 24: perch.relay.v1.Audience.watchers:type_name -> perch.relay.v1.Watcher
+	39, // 25: perch.relay.v1.Watcher.sender:type_name -> perch.relay.v1.Sender
+	20, // 26: perch.relay.v1.SocketHello.watch:type_name -> perch.relay.v1.WatchRequest
+	5,  // 27: perch.relay.v1.WatchRequest.protocol:type_name -> perch.relay.v1.Protocol
+	46, // 28: perch.relay.v1.WatchRequest.after:type_name -> perch.relay.v1.Cursor
+	44, // 29: perch.relay.v1.WatchResponse.events:type_name -> perch.relay.v1.Event
+	22, // 30: perch.relay.v1.WatchResponse.opened:type_name -> perch.relay.v1.Opened
+	40, // 31: perch.relay.v1.WatchResponse.draft:type_name -> perch.relay.v1.Draft
+	41, // 32: perch.relay.v1.WatchResponse.reply:type_name -> perch.relay.v1.Reply
+	23, // 33: perch.relay.v1.WatchResponse.presence:type_name -> perch.relay.v1.Presence
+	48, // 34: perch.relay.v1.WatchResponse.refusal:type_name -> perch.relay.v1.Refusal
+	5,  // 35: perch.relay.v1.Opened.protocol:type_name -> perch.relay.v1.Protocol
+	45, // 36: perch.relay.v1.Opened.snapshot:type_name -> perch.relay.v1.Snapshot
+	23, // 37: perch.relay.v1.Opened.presence:type_name -> perch.relay.v1.Presence
+	44, // 38: perch.relay.v1.HistoryResponse.events:type_name -> perch.relay.v1.Event
+	47, // 39: perch.relay.v1.SendRequest.command:type_name -> perch.relay.v1.Command
+	30, // 40: perch.relay.v1.ListSessionsResponse.sessions:type_name -> perch.relay.v1.SessionInfo
+	23, // 41: perch.relay.v1.SessionInfo.presence:type_name -> perch.relay.v1.Presence
+	44, // 42: perch.relay.v1.SessionInfo.state:type_name -> perch.relay.v1.Event
+	39, // 43: perch.relay.v1.CreateLinkRequest.link:type_name -> perch.relay.v1.Sender
+	0,  // 44: perch.relay.v1.ListLinksResponse.links:type_name -> perch.relay.v1.Credential
+	1,  // 45: perch.relay.v1.RelayService.Login:input_type -> perch.relay.v1.LoginRequest
+	3,  // 46: perch.relay.v1.RelayService.IssueToken:input_type -> perch.relay.v1.IssueTokenRequest
+	6,  // 47: perch.relay.v1.RelayService.Host:input_type -> perch.relay.v1.HostRequest
+	20, // 48: perch.relay.v1.RelayService.Watch:input_type -> perch.relay.v1.WatchRequest
+	24, // 49: perch.relay.v1.RelayService.History:input_type -> perch.relay.v1.HistoryRequest
+	26, // 50: perch.relay.v1.RelayService.Send:input_type -> perch.relay.v1.SendRequest
+	28, // 51: perch.relay.v1.RelayService.ListSessions:input_type -> perch.relay.v1.ListSessionsRequest
+	31, // 52: perch.relay.v1.RelayService.DeleteSession:input_type -> perch.relay.v1.DeleteSessionRequest
+	33, // 53: perch.relay.v1.RelayService.CreateLink:input_type -> perch.relay.v1.CreateLinkRequest
+	35, // 54: perch.relay.v1.RelayService.ListLinks:input_type -> perch.relay.v1.ListLinksRequest
+	37, // 55: perch.relay.v1.RelayService.RevokeLinks:input_type -> perch.relay.v1.RevokeLinksRequest
+	2,  // 56: perch.relay.v1.RelayService.Login:output_type -> perch.relay.v1.LoginResponse
+	4,  // 57: perch.relay.v1.RelayService.IssueToken:output_type -> perch.relay.v1.IssueTokenResponse
+	12, // 58: perch.relay.v1.RelayService.Host:output_type -> perch.relay.v1.HostResponse
+	21, // 59: perch.relay.v1.RelayService.Watch:output_type -> perch.relay.v1.WatchResponse
+	25, // 60: perch.relay.v1.RelayService.History:output_type -> perch.relay.v1.HistoryResponse
+	27, // 61: perch.relay.v1.RelayService.Send:output_type -> perch.relay.v1.SendResponse
+	29, // 62: perch.relay.v1.RelayService.ListSessions:output_type -> perch.relay.v1.ListSessionsResponse
+	32, // 63: perch.relay.v1.RelayService.DeleteSession:output_type -> perch.relay.v1.DeleteSessionResponse
+	34, // 64: perch.relay.v1.RelayService.CreateLink:output_type -> perch.relay.v1.CreateLinkResponse
+	36, // 65: perch.relay.v1.RelayService.ListLinks:output_type -> perch.relay.v1.ListLinksResponse
+	38, // 66: perch.relay.v1.RelayService.RevokeLinks:output_type -> perch.relay.v1.RevokeLinksResponse
+	56, // [56:67] is the sub-list for method output_type
+	45, // [45:56] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_perch_relay_v1_relay_proto_init() }
@@ -2840,20 +2910,21 @@ func file_perch_relay_v1_relay_proto_init() {
 		(*HostRequest_Reply)(nil),
 		(*HostRequest_Taken)(nil),
 		(*HostRequest_Heartbeat)(nil),
+		(*HostRequest_Push)(nil),
 	}
-	file_perch_relay_v1_relay_proto_msgTypes[11].OneofWrappers = []any{
+	file_perch_relay_v1_relay_proto_msgTypes[12].OneofWrappers = []any{
 		(*HostResponse_Welcome)(nil),
 		(*HostResponse_Stored)(nil),
 		(*HostResponse_Resend)(nil),
 		(*HostResponse_Delivery)(nil),
 		(*HostResponse_Audience)(nil),
 	}
-	file_perch_relay_v1_relay_proto_msgTypes[19].OneofWrappers = []any{
+	file_perch_relay_v1_relay_proto_msgTypes[20].OneofWrappers = []any{
 		(*WatchRequest_After)(nil),
 		(*WatchRequest_FromSeq)(nil),
 		(*WatchRequest_Tail)(nil),
 	}
-	file_perch_relay_v1_relay_proto_msgTypes[20].OneofWrappers = []any{
+	file_perch_relay_v1_relay_proto_msgTypes[21].OneofWrappers = []any{
 		(*WatchResponse_Opened)(nil),
 		(*WatchResponse_Draft)(nil),
 		(*WatchResponse_Reply)(nil),
@@ -2866,7 +2937,7 @@ func file_perch_relay_v1_relay_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_perch_relay_v1_relay_proto_rawDesc), len(file_perch_relay_v1_relay_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   38,
+			NumMessages:   39,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

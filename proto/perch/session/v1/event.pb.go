@@ -388,6 +388,56 @@ func (Draft_Kind) EnumDescriptor() ([]byte, []int) {
 	return file_perch_session_v1_event_proto_rawDescGZIP(), []int{10, 0}
 }
 
+// Kind is why the owner is told.
+type Notification_Kind int32
+
+const (
+	Notification_KIND_UNSPECIFIED Notification_Kind = 0
+	Notification_KIND_NEEDS_YOU   Notification_Kind = 1
+	Notification_KIND_FINISHED    Notification_Kind = 2
+)
+
+// Enum value maps for Notification_Kind.
+var (
+	Notification_Kind_name = map[int32]string{
+		0: "KIND_UNSPECIFIED",
+		1: "KIND_NEEDS_YOU",
+		2: "KIND_FINISHED",
+	}
+	Notification_Kind_value = map[string]int32{
+		"KIND_UNSPECIFIED": 0,
+		"KIND_NEEDS_YOU":   1,
+		"KIND_FINISHED":    2,
+	}
+)
+
+func (x Notification_Kind) Enum() *Notification_Kind {
+	p := new(Notification_Kind)
+	*p = x
+	return p
+}
+
+func (x Notification_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Notification_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_perch_session_v1_event_proto_enumTypes[6].Descriptor()
+}
+
+func (Notification_Kind) Type() protoreflect.EnumType {
+	return &file_perch_session_v1_event_proto_enumTypes[6]
+}
+
+func (x Notification_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Notification_Kind.Descriptor instead.
+func (Notification_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_perch_session_v1_event_proto_rawDescGZIP(), []int{11, 0}
+}
+
 // Event is one finished thing in a session.
 type Event struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -405,6 +455,9 @@ type Event struct {
 	Shortened bool `protobuf:"varint,5,opt,name=shortened,proto3" json:"shortened,omitempty"`
 	// Something that looked like a secret was masked.
 	Masked bool `protobuf:"varint,6,opt,name=masked,proto3" json:"masked,omitempty"`
+	// The agent's own id for the record that this mirrors, if it has one. It keeps
+	// an imported transcript from doubling what the session already holds.
+	SourceId string `protobuf:"bytes,7,opt,name=source_id,json=sourceId,proto3" json:"source_id,omitempty"`
 	// Types that are valid to be assigned to Body:
 	//
 	//	*Event_State
@@ -497,6 +550,13 @@ func (x *Event) GetMasked() bool {
 		return x.Masked
 	}
 	return false
+}
+
+func (x *Event) GetSourceId() string {
+	if x != nil {
+		return x.SourceId
+	}
+	return ""
 }
 
 func (x *Event) GetBody() isEvent_Body {
@@ -1351,11 +1411,65 @@ func (x *Draft) GetText() string {
 	return ""
 }
 
+// Notification is what a push tells the owner's devices. It is not in the log.
+type Notification struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  Notification_Kind      `protobuf:"varint,1,opt,name=kind,proto3,enum=perch.session.v1.Notification_Kind" json:"kind,omitempty"`
+	// The session's title.
+	Title         string `protobuf:"bytes,2,opt,name=title,proto3" json:"title,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Notification) Reset() {
+	*x = Notification{}
+	mi := &file_perch_session_v1_event_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Notification) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Notification) ProtoMessage() {}
+
+func (x *Notification) ProtoReflect() protoreflect.Message {
+	mi := &file_perch_session_v1_event_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Notification.ProtoReflect.Descriptor instead.
+func (*Notification) Descriptor() ([]byte, []int) {
+	return file_perch_session_v1_event_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Notification) GetKind() Notification_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Notification_KIND_UNSPECIFIED
+}
+
+func (x *Notification) GetTitle() string {
+	if x != nil {
+		return x.Title
+	}
+	return ""
+}
+
 var File_perch_session_v1_event_proto protoreflect.FileDescriptor
 
 const file_perch_session_v1_event_proto_rawDesc = "" +
 	"\n" +
-	"\x1cperch/session/v1/event.proto\x12\x10perch.session.v1\x1a\x1dperch/relay/v1/envelope.proto\x1a\x1eperch/session/v1/request.proto\x1a\x1cperch/session/v1/state.proto\x1a\x1bperch/session/v1/tool.proto\"\xd8\a\n" +
+	"\x1cperch/session/v1/event.proto\x12\x10perch.session.v1\x1a\x1dperch/relay/v1/envelope.proto\x1a\x1eperch/session/v1/request.proto\x1a\x1cperch/session/v1/state.proto\x1a\x1bperch/session/v1/tool.proto\"\xf5\a\n" +
 	"\x05Event\x12\x10\n" +
 	"\x03seq\x18\x01 \x01(\x04R\x03seq\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12 \n" +
@@ -1363,7 +1477,8 @@ const file_perch_session_v1_event_proto_rawDesc = "" +
 	"timeUnixMs\x12\x1b\n" +
 	"\tparent_id\x18\x04 \x01(\tR\bparentId\x12\x1c\n" +
 	"\tshortened\x18\x05 \x01(\bR\tshortened\x12\x16\n" +
-	"\x06masked\x18\x06 \x01(\bR\x06masked\x12/\n" +
+	"\x06masked\x18\x06 \x01(\bR\x06masked\x12\x1b\n" +
+	"\tsource_id\x18\a \x01(\tR\bsourceId\x12/\n" +
 	"\x05state\x18\n" +
 	" \x01(\v2\x17.perch.session.v1.StateH\x00R\x05state\x122\n" +
 	"\x06prompt\x18\v \x01(\v2\x18.perch.session.v1.PromptH\x00R\x06prompt\x12.\n" +
@@ -1467,7 +1582,14 @@ const file_perch_session_v1_event_proto_rawDesc = "" +
 	"\n" +
 	"KIND_REPLY\x10\x01\x12\x11\n" +
 	"\rKIND_THINKING\x10\x02\x12\x14\n" +
-	"\x10KIND_TOOL_OUTPUT\x10\x03BAZ?github.com/perch/perch/proto/perch/session/v1;sessionv1b\x06proto3"
+	"\x10KIND_TOOL_OUTPUT\x10\x03\"\xa2\x01\n" +
+	"\fNotification\x127\n" +
+	"\x04kind\x18\x01 \x01(\x0e2#.perch.session.v1.Notification.KindR\x04kind\x12\x14\n" +
+	"\x05title\x18\x02 \x01(\tR\x05title\"C\n" +
+	"\x04Kind\x12\x14\n" +
+	"\x10KIND_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eKIND_NEEDS_YOU\x10\x01\x12\x11\n" +
+	"\rKIND_FINISHED\x10\x02BAZ?github.com/perch/perch/proto/perch/session/v1;sessionv1b\x06proto3"
 
 var (
 	file_perch_session_v1_event_proto_rawDescOnce sync.Once
@@ -1481,63 +1603,66 @@ func file_perch_session_v1_event_proto_rawDescGZIP() []byte {
 	return file_perch_session_v1_event_proto_rawDescData
 }
 
-var file_perch_session_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_perch_session_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_perch_session_v1_event_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
+var file_perch_session_v1_event_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_perch_session_v1_event_proto_goTypes = []any{
-	(Receipt_Status)(0), // 0: perch.session.v1.Receipt.Status
-	(Receipt_Reason)(0), // 1: perch.session.v1.Receipt.Reason
-	(TurnEnd_Reason)(0), // 2: perch.session.v1.TurnEnd.Reason
-	(Notice_Level)(0),   // 3: perch.session.v1.Notice.Level
-	(Divider_Kind)(0),   // 4: perch.session.v1.Divider.Kind
-	(Draft_Kind)(0),     // 5: perch.session.v1.Draft.Kind
-	(*Event)(nil),       // 6: perch.session.v1.Event
-	(*Prompt)(nil),      // 7: perch.session.v1.Prompt
-	(*Text)(nil),        // 8: perch.session.v1.Text
-	(*Receipt)(nil),     // 9: perch.session.v1.Receipt
-	(*TurnStart)(nil),   // 10: perch.session.v1.TurnStart
-	(*TurnEnd)(nil),     // 11: perch.session.v1.TurnEnd
-	(*Notice)(nil),      // 12: perch.session.v1.Notice
-	(*Retry)(nil),       // 13: perch.session.v1.Retry
-	(*Divider)(nil),     // 14: perch.session.v1.Divider
-	(*End)(nil),         // 15: perch.session.v1.End
-	(*Draft)(nil),       // 16: perch.session.v1.Draft
-	(*State)(nil),       // 17: perch.session.v1.State
-	(*ToolCall)(nil),    // 18: perch.session.v1.ToolCall
-	(*ToolResult)(nil),  // 19: perch.session.v1.ToolResult
-	(*Request)(nil),     // 20: perch.session.v1.Request
-	(*Resolution)(nil),  // 21: perch.session.v1.Resolution
-	(*v1.Sender)(nil),   // 22: perch.relay.v1.Sender
-	(*Attachment)(nil),  // 23: perch.session.v1.Attachment
+	(Receipt_Status)(0),    // 0: perch.session.v1.Receipt.Status
+	(Receipt_Reason)(0),    // 1: perch.session.v1.Receipt.Reason
+	(TurnEnd_Reason)(0),    // 2: perch.session.v1.TurnEnd.Reason
+	(Notice_Level)(0),      // 3: perch.session.v1.Notice.Level
+	(Divider_Kind)(0),      // 4: perch.session.v1.Divider.Kind
+	(Draft_Kind)(0),        // 5: perch.session.v1.Draft.Kind
+	(Notification_Kind)(0), // 6: perch.session.v1.Notification.Kind
+	(*Event)(nil),          // 7: perch.session.v1.Event
+	(*Prompt)(nil),         // 8: perch.session.v1.Prompt
+	(*Text)(nil),           // 9: perch.session.v1.Text
+	(*Receipt)(nil),        // 10: perch.session.v1.Receipt
+	(*TurnStart)(nil),      // 11: perch.session.v1.TurnStart
+	(*TurnEnd)(nil),        // 12: perch.session.v1.TurnEnd
+	(*Notice)(nil),         // 13: perch.session.v1.Notice
+	(*Retry)(nil),          // 14: perch.session.v1.Retry
+	(*Divider)(nil),        // 15: perch.session.v1.Divider
+	(*End)(nil),            // 16: perch.session.v1.End
+	(*Draft)(nil),          // 17: perch.session.v1.Draft
+	(*Notification)(nil),   // 18: perch.session.v1.Notification
+	(*State)(nil),          // 19: perch.session.v1.State
+	(*ToolCall)(nil),       // 20: perch.session.v1.ToolCall
+	(*ToolResult)(nil),     // 21: perch.session.v1.ToolResult
+	(*Request)(nil),        // 22: perch.session.v1.Request
+	(*Resolution)(nil),     // 23: perch.session.v1.Resolution
+	(*v1.Sender)(nil),      // 24: perch.relay.v1.Sender
+	(*Attachment)(nil),     // 25: perch.session.v1.Attachment
 }
 var file_perch_session_v1_event_proto_depIdxs = []int32{
-	17, // 0: perch.session.v1.Event.state:type_name -> perch.session.v1.State
-	7,  // 1: perch.session.v1.Event.prompt:type_name -> perch.session.v1.Prompt
-	8,  // 2: perch.session.v1.Event.reply:type_name -> perch.session.v1.Text
-	8,  // 3: perch.session.v1.Event.thinking:type_name -> perch.session.v1.Text
-	18, // 4: perch.session.v1.Event.tool_call:type_name -> perch.session.v1.ToolCall
-	19, // 5: perch.session.v1.Event.tool_result:type_name -> perch.session.v1.ToolResult
-	20, // 6: perch.session.v1.Event.request:type_name -> perch.session.v1.Request
-	21, // 7: perch.session.v1.Event.resolution:type_name -> perch.session.v1.Resolution
-	9,  // 8: perch.session.v1.Event.receipt:type_name -> perch.session.v1.Receipt
-	10, // 9: perch.session.v1.Event.turn_start:type_name -> perch.session.v1.TurnStart
-	11, // 10: perch.session.v1.Event.turn_end:type_name -> perch.session.v1.TurnEnd
-	12, // 11: perch.session.v1.Event.notice:type_name -> perch.session.v1.Notice
-	13, // 12: perch.session.v1.Event.retry:type_name -> perch.session.v1.Retry
-	14, // 13: perch.session.v1.Event.divider:type_name -> perch.session.v1.Divider
-	15, // 14: perch.session.v1.Event.end:type_name -> perch.session.v1.End
-	22, // 15: perch.session.v1.Prompt.sender:type_name -> perch.relay.v1.Sender
-	23, // 16: perch.session.v1.Prompt.attachments:type_name -> perch.session.v1.Attachment
+	19, // 0: perch.session.v1.Event.state:type_name -> perch.session.v1.State
+	8,  // 1: perch.session.v1.Event.prompt:type_name -> perch.session.v1.Prompt
+	9,  // 2: perch.session.v1.Event.reply:type_name -> perch.session.v1.Text
+	9,  // 3: perch.session.v1.Event.thinking:type_name -> perch.session.v1.Text
+	20, // 4: perch.session.v1.Event.tool_call:type_name -> perch.session.v1.ToolCall
+	21, // 5: perch.session.v1.Event.tool_result:type_name -> perch.session.v1.ToolResult
+	22, // 6: perch.session.v1.Event.request:type_name -> perch.session.v1.Request
+	23, // 7: perch.session.v1.Event.resolution:type_name -> perch.session.v1.Resolution
+	10, // 8: perch.session.v1.Event.receipt:type_name -> perch.session.v1.Receipt
+	11, // 9: perch.session.v1.Event.turn_start:type_name -> perch.session.v1.TurnStart
+	12, // 10: perch.session.v1.Event.turn_end:type_name -> perch.session.v1.TurnEnd
+	13, // 11: perch.session.v1.Event.notice:type_name -> perch.session.v1.Notice
+	14, // 12: perch.session.v1.Event.retry:type_name -> perch.session.v1.Retry
+	15, // 13: perch.session.v1.Event.divider:type_name -> perch.session.v1.Divider
+	16, // 14: perch.session.v1.Event.end:type_name -> perch.session.v1.End
+	24, // 15: perch.session.v1.Prompt.sender:type_name -> perch.relay.v1.Sender
+	25, // 16: perch.session.v1.Prompt.attachments:type_name -> perch.session.v1.Attachment
 	0,  // 17: perch.session.v1.Receipt.status:type_name -> perch.session.v1.Receipt.Status
 	1,  // 18: perch.session.v1.Receipt.reason:type_name -> perch.session.v1.Receipt.Reason
 	2,  // 19: perch.session.v1.TurnEnd.reason:type_name -> perch.session.v1.TurnEnd.Reason
 	3,  // 20: perch.session.v1.Notice.level:type_name -> perch.session.v1.Notice.Level
 	4,  // 21: perch.session.v1.Divider.kind:type_name -> perch.session.v1.Divider.Kind
 	5,  // 22: perch.session.v1.Draft.kind:type_name -> perch.session.v1.Draft.Kind
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	6,  // 23: perch.session.v1.Notification.kind:type_name -> perch.session.v1.Notification.Kind
+	24, // [24:24] is the sub-list for method output_type
+	24, // [24:24] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_perch_session_v1_event_proto_init() }
@@ -1570,8 +1695,8 @@ func file_perch_session_v1_event_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_perch_session_v1_event_proto_rawDesc), len(file_perch_session_v1_event_proto_rawDesc)),
-			NumEnums:      6,
-			NumMessages:   11,
+			NumEnums:      7,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -621,6 +621,7 @@ export enum Suite {
    *   kind       number           id                       key
    *   "event"    Event.seq        Event.id as UUID text    read key
    *   "draft"    Draft.after_seq  ""                       read key
+   *   "push"     0                ""                       read key
    *   "command"  0                Command.id               sender's control key
    *   "reply"    0                Reply.command_id         sender's control key
    *

@@ -16,7 +16,7 @@
 
 import type { GenFile, GenMessage, GenService } from "@bufbuild/protobuf/codegenv2";
 import { fileDesc, messageDesc, serviceDesc } from "@bufbuild/protobuf/codegenv2";
-import type { Command, Cursor, Draft, Epoch, Event, Refusal, Reply, Sender, Snapshot } from "./envelope_pb";
+import type { Command, Cursor, Draft, Epoch, Event, Refusal, Reply, Sealed, Sender, Snapshot } from "./envelope_pb";
 import { file_perch_relay_v1_envelope } from "./envelope_pb";
 import type { Message } from "@bufbuild/protobuf";
 
@@ -24,7 +24,7 @@ import type { Message } from "@bufbuild/protobuf";
  * Describes the file perch/relay/v1/relay.proto.
  */
 export const file_perch_relay_v1_relay: GenFile = /*@__PURE__*/
-  fileDesc("ChpwZXJjaC9yZWxheS92MS9yZWxheS5wcm90bxIOcGVyY2gucmVsYXkudjEifwoKQ3JlZGVudGlhbBImCgZzZW5kZXIYASABKAsyFi5wZXJjaC5yZWxheS52MS5TZW5kZXISDAoEdXNlchgCIAEoCRISCgpzZXNzaW9uX2lkGAMgASgJEhEKCWRldmljZV9pZBgEIAEoCRIUCgxjcmVhdGVkX3VuaXgYBSABKAMiXwoMTG9naW5SZXF1ZXN0Eg4KBmludml0ZRgBIAEoCRIRCglkZXZpY2VfaWQYAiABKAkSEwoLZGV2aWNlX25hbWUYAyABKAkSFwoPa2V5X2ZpbmdlcnByaW50GAQgASgMIh0KDUxvZ2luUmVzcG9uc2USDAoEdXNlchgBIAEoCSJGChFJc3N1ZVRva2VuUmVxdWVzdBIOCgZzZWNyZXQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRINCgVjbGFpbRgDIAEoDCJbChJJc3N1ZVRva2VuUmVzcG9uc2USDQoFdG9rZW4YASABKAkSDgoGdHRsX21zGAIgASgEEiYKBnNlbmRlchgDIAEoCzIWLnBlcmNoLnJlbGF5LnYxLlNlbmRlciItCghQcm90b2NvbBIPCgd2ZXJzaW9uGAEgASgNEhAKCGZlYXR1cmVzGAIgAygJIpcCCgtIb3N0UmVxdWVzdBIqCgVoZWxsbxgBIAEoCzIZLnBlcmNoLnJlbGF5LnYxLkhvc3RIZWxsb0gAEigKBmFwcGVuZBgCIAEoCzIWLnBlcmNoLnJlbGF5LnYxLkFwcGVuZEgAEiYKBWRyYWZ0GAMgASgLMhUucGVyY2gucmVsYXkudjEuRHJhZnRIABImCgVyZXBseRgEIAEoCzIVLnBlcmNoLnJlbGF5LnYxLlJlcGx5SAASJgoFdGFrZW4YBSABKAsyFS5wZXJjaC5yZWxheS52MS5UYWtlbkgAEjIKCWhlYXJ0YmVhdBgGIAEoCzIdLnBlcmNoLnJlbGF5LnYxLkhvc3RIZWFydGJlYXRIAEIGCgRib2R5Ip0BCglIb3N0SGVsbG8SKgoIcHJvdG9jb2wYASABKAsyGC5wZXJjaC5yZWxheS52MS5Qcm90b2NvbBISCgpzZXNzaW9uX2lkGAIgASgJEiQKBWVwb2NoGAMgASgLMhUucGVyY2gucmVsYXkudjEuRXBvY2gSFQoNcnVuX3N0YXJ0X3NlcRgEIAEoBBITCgt1cGxvYWRfb25seRgFIAEoCCJsCgZBcHBlbmQSJQoGZXZlbnRzGAEgAygLMhUucGVyY2gucmVsYXkudjEuRXZlbnQSEwoLcHJldmlvdXNfaWQYAiABKAwSJgoEYmFzZRgDIAEoCzIYLnBlcmNoLnJlbGF5LnYxLlNuYXBzaG90Ih0KBVRha2VuEhQKDGRlbGl2ZXJ5X2lkcxgBIAMoCSI1Cg1Ib3N0SGVhcnRiZWF0EiQKBGhlYWQYASABKAsyFi5wZXJjaC5yZWxheS52MS5DdXJzb3Ii8gEKDEhvc3RSZXNwb25zZRIqCgd3ZWxjb21lGAEgASgLMhcucGVyY2gucmVsYXkudjEuV2VsY29tZUgAEigKBnN0b3JlZBgCIAEoCzIWLnBlcmNoLnJlbGF5LnYxLlN0b3JlZEgAEigKBnJlc2VuZBgDIAEoCzIWLnBlcmNoLnJlbGF5LnYxLlJlc2VuZEgAEiwKCGRlbGl2ZXJ5GAQgASgLMhgucGVyY2gucmVsYXkudjEuRGVsaXZlcnlIABIsCghhdWRpZW5jZRgFIAEoCzIYLnBlcmNoLnJlbGF5LnYxLkF1ZGllbmNlSABCBgoEYm9keSKKAQoHV2VsY29tZRIqCghwcm90b2NvbBgBIAEoCzIYLnBlcmNoLnJlbGF5LnYxLlByb3RvY29sEiQKBGhlYWQYAiABKAsyFi5wZXJjaC5yZWxheS52MS5DdXJzb3ISFAoMaGVhcnRiZWF0X21zGAMgASgNEhcKD3JldGVudGlvbl9ieXRlcxgEIAEoBCIVCgZTdG9yZWQSCwoDc2VxGAEgASgEIi4KBlJlc2VuZBIkCgRoZWFkGAEgASgLMhYucGVyY2gucmVsYXkudjEuQ3Vyc29yIkAKCERlbGl2ZXJ5EgoKAmlkGAEgASgJEigKB2NvbW1hbmQYAiABKAsyFy5wZXJjaC5yZWxheS52MS5Db21tYW5kIlYKCEF1ZGllbmNlEg8KB3ZpZXdlcnMYASABKA0SDgoGam9pbmVkGAIgASgIEikKCHdhdGNoZXJzGAMgAygLMhcucGVyY2gucmVsYXkudjEuV2F0Y2hlciJCCgdXYXRjaGVyEiYKBnNlbmRlchgBIAEoCzIWLnBlcmNoLnJlbGF5LnYxLlNlbmRlchIPCgdzdHJlYW1zGAIgASgNIkkKC1NvY2tldEhlbGxvEg0KBXRva2VuGAEgASgJEisKBXdhdGNoGAIgASgLMhwucGVyY2gucmVsYXkudjEuV2F0Y2hSZXF1ZXN0IrcBCgxXYXRjaFJlcXVlc3QSKgoIcHJvdG9jb2wYASABKAsyGC5wZXJjaC5yZWxheS52MS5Qcm90b2NvbBISCgpzZXNzaW9uX2lkGAIgASgJEhEKCXZpZXdlcl9pZBgDIAEoCRInCgVhZnRlchgEIAEoCzIWLnBlcmNoLnJlbGF5LnYxLkN1cnNvckgAEhIKCGZyb21fc2VxGAUgASgESAASDgoEdGFpbBgGIAEoDUgAQgcKBXN0YXJ0IpQCCg1XYXRjaFJlc3BvbnNlEiUKBmV2ZW50cxgBIAMoCzIVLnBlcmNoLnJlbGF5LnYxLkV2ZW50EigKBm9wZW5lZBgCIAEoCzIWLnBlcmNoLnJlbGF5LnYxLk9wZW5lZEgAEiYKBWRyYWZ0GAMgASgLMhUucGVyY2gucmVsYXkudjEuRHJhZnRIABImCgVyZXBseRgEIAEoCzIVLnBlcmNoLnJlbGF5LnYxLlJlcGx5SAASLAoIcHJlc2VuY2UYBSABKAsyGC5wZXJjaC5yZWxheS52MS5QcmVzZW5jZUgAEioKB3JlZnVzYWwYBiABKAsyFy5wZXJjaC5yZWxheS52MS5SZWZ1c2FsSABCCAoGbm90aWNlIscBCgZPcGVuZWQSKgoIcHJvdG9jb2wYASABKAsyGC5wZXJjaC5yZWxheS52MS5Qcm90b2NvbBIQCghoZWFkX3NlcRgCIAEoBBIRCglmaXJzdF9zZXEYAyABKAQSKgoIc25hcHNob3QYBCABKAsyGC5wZXJjaC5yZWxheS52MS5TbmFwc2hvdBIqCghwcmVzZW5jZRgFIAEoCzIYLnBlcmNoLnJlbGF5LnYxLlByZXNlbmNlEhQKDGhlYXJ0YmVhdF9tcxgGIAEoDSIfCghQcmVzZW5jZRITCgtob3N0X29ubGluZRgBIAEoCCJHCg5IaXN0b3J5UmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEhIKCmJlZm9yZV9zZXEYAiABKAQSDQoFbGltaXQYAyABKA0iXAoPSGlzdG9yeVJlc3BvbnNlEiUKBmV2ZW50cxgBIAMoCzIVLnBlcmNoLnJlbGF5LnYxLkV2ZW50EhEKCWZpcnN0X3NlcRgCIAEoBBIPCgduZXh0X2lkGAMgASgMIksKC1NlbmRSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkSKAoHY29tbWFuZBgCIAEoCzIXLnBlcmNoLnJlbGF5LnYxLkNvbW1hbmQiDgoMU2VuZFJlc3BvbnNlIjgKE0xpc3RTZXNzaW9uc1JlcXVlc3QSDQoFbGltaXQYASABKA0SEgoKcGFnZV90b2tlbhgCIAEoCSJeChRMaXN0U2Vzc2lvbnNSZXNwb25zZRItCghzZXNzaW9ucxgBIAMoCzIbLnBlcmNoLnJlbGF5LnYxLlNlc3Npb25JbmZvEhcKD25leHRfcGFnZV90b2tlbhgCIAEoCSKbAQoLU2Vzc2lvbkluZm8SEgoKc2Vzc2lvbl9pZBgBIAEoCRIQCghoZWFkX3NlcRgCIAEoBBIqCghwcmVzZW5jZRgDIAEoCzIYLnBlcmNoLnJlbGF5LnYxLlByZXNlbmNlEhQKDHVwZGF0ZWRfdW5peBgEIAEoAxIkCgVzdGF0ZRgFIAEoCzIVLnBlcmNoLnJlbGF5LnYxLkV2ZW50IioKFERlbGV0ZVNlc3Npb25SZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkiFwoVRGVsZXRlU2Vzc2lvblJlc3BvbnNlIk0KEUNyZWF0ZUxpbmtSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkSJAoEbGluaxgCIAEoCzIWLnBlcmNoLnJlbGF5LnYxLlNlbmRlciIUChJDcmVhdGVMaW5rUmVzcG9uc2UiJgoQTGlzdExpbmtzUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJIj4KEUxpc3RMaW5rc1Jlc3BvbnNlEikKBWxpbmtzGAEgAygLMhoucGVyY2gucmVsYXkudjEuQ3JlZGVudGlhbCI5ChJSZXZva2VMaW5rc1JlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIPCgdsaW5rX2lkGAIgASgJIicKE1Jldm9rZUxpbmtzUmVzcG9uc2USEAoIbGlua19pZHMYASADKAky/wYKDFJlbGF5U2VydmljZRJECgVMb2dpbhIcLnBlcmNoLnJlbGF5LnYxLkxvZ2luUmVxdWVzdBodLnBlcmNoLnJlbGF5LnYxLkxvZ2luUmVzcG9uc2USUwoKSXNzdWVUb2tlbhIhLnBlcmNoLnJlbGF5LnYxLklzc3VlVG9rZW5SZXF1ZXN0GiIucGVyY2gucmVsYXkudjEuSXNzdWVUb2tlblJlc3BvbnNlEkUKBEhvc3QSGy5wZXJjaC5yZWxheS52MS5Ib3N0UmVxdWVzdBocLnBlcmNoLnJlbGF5LnYxLkhvc3RSZXNwb25zZSgBMAESRgoFV2F0Y2gSHC5wZXJjaC5yZWxheS52MS5XYXRjaFJlcXVlc3QaHS5wZXJjaC5yZWxheS52MS5XYXRjaFJlc3BvbnNlMAESSgoHSGlzdG9yeRIeLnBlcmNoLnJlbGF5LnYxLkhpc3RvcnlSZXF1ZXN0Gh8ucGVyY2gucmVsYXkudjEuSGlzdG9yeVJlc3BvbnNlEkEKBFNlbmQSGy5wZXJjaC5yZWxheS52MS5TZW5kUmVxdWVzdBocLnBlcmNoLnJlbGF5LnYxLlNlbmRSZXNwb25zZRJZCgxMaXN0U2Vzc2lvbnMSIy5wZXJjaC5yZWxheS52MS5MaXN0U2Vzc2lvbnNSZXF1ZXN0GiQucGVyY2gucmVsYXkudjEuTGlzdFNlc3Npb25zUmVzcG9uc2USXAoNRGVsZXRlU2Vzc2lvbhIkLnBlcmNoLnJlbGF5LnYxLkRlbGV0ZVNlc3Npb25SZXF1ZXN0GiUucGVyY2gucmVsYXkudjEuRGVsZXRlU2Vzc2lvblJlc3BvbnNlElMKCkNyZWF0ZUxpbmsSIS5wZXJjaC5yZWxheS52MS5DcmVhdGVMaW5rUmVxdWVzdBoiLnBlcmNoLnJlbGF5LnYxLkNyZWF0ZUxpbmtSZXNwb25zZRJQCglMaXN0TGlua3MSIC5wZXJjaC5yZWxheS52MS5MaXN0TGlua3NSZXF1ZXN0GiEucGVyY2gucmVsYXkudjEuTGlzdExpbmtzUmVzcG9uc2USVgoLUmV2b2tlTGlua3MSIi5wZXJjaC5yZWxheS52MS5SZXZva2VMaW5rc1JlcXVlc3QaIy5wZXJjaC5yZWxheS52MS5SZXZva2VMaW5rc1Jlc3BvbnNlQj1aO2dpdGh1Yi5jb20vc2VlZC1iYzNhYmE0MS9wZXJjaC9wcm90by9wZXJjaC9yZWxheS92MTtyZWxheXYxYgZwcm90bzM", [file_perch_relay_v1_envelope]);
+  fileDesc("ChpwZXJjaC9yZWxheS92MS9yZWxheS5wcm90bxIOcGVyY2gucmVsYXkudjEifwoKQ3JlZGVudGlhbBImCgZzZW5kZXIYASABKAsyFi5wZXJjaC5yZWxheS52MS5TZW5kZXISDAoEdXNlchgCIAEoCRISCgpzZXNzaW9uX2lkGAMgASgJEhEKCWRldmljZV9pZBgEIAEoCRIUCgxjcmVhdGVkX3VuaXgYBSABKAMiXwoMTG9naW5SZXF1ZXN0Eg4KBmludml0ZRgBIAEoCRIRCglkZXZpY2VfaWQYAiABKAkSEwoLZGV2aWNlX25hbWUYAyABKAkSFwoPa2V5X2ZpbmdlcnByaW50GAQgASgMIh0KDUxvZ2luUmVzcG9uc2USDAoEdXNlchgBIAEoCSJGChFJc3N1ZVRva2VuUmVxdWVzdBIOCgZzZWNyZXQYASABKAkSEgoKc2Vzc2lvbl9pZBgCIAEoCRINCgVjbGFpbRgDIAEoDCJbChJJc3N1ZVRva2VuUmVzcG9uc2USDQoFdG9rZW4YASABKAkSDgoGdHRsX21zGAIgASgEEiYKBnNlbmRlchgDIAEoCzIWLnBlcmNoLnJlbGF5LnYxLlNlbmRlciItCghQcm90b2NvbBIPCgd2ZXJzaW9uGAEgASgNEhAKCGZlYXR1cmVzGAIgAygJIr0CCgtIb3N0UmVxdWVzdBIqCgVoZWxsbxgBIAEoCzIZLnBlcmNoLnJlbGF5LnYxLkhvc3RIZWxsb0gAEigKBmFwcGVuZBgCIAEoCzIWLnBlcmNoLnJlbGF5LnYxLkFwcGVuZEgAEiYKBWRyYWZ0GAMgASgLMhUucGVyY2gucmVsYXkudjEuRHJhZnRIABImCgVyZXBseRgEIAEoCzIVLnBlcmNoLnJlbGF5LnYxLlJlcGx5SAASJgoFdGFrZW4YBSABKAsyFS5wZXJjaC5yZWxheS52MS5UYWtlbkgAEjIKCWhlYXJ0YmVhdBgGIAEoCzIdLnBlcmNoLnJlbGF5LnYxLkhvc3RIZWFydGJlYXRIABIkCgRwdXNoGAcgASgLMhQucGVyY2gucmVsYXkudjEuUHVzaEgAQgYKBGJvZHkiLgoEUHVzaBImCgZzZWFsZWQYASABKAsyFi5wZXJjaC5yZWxheS52MS5TZWFsZWQinQEKCUhvc3RIZWxsbxIqCghwcm90b2NvbBgBIAEoCzIYLnBlcmNoLnJlbGF5LnYxLlByb3RvY29sEhIKCnNlc3Npb25faWQYAiABKAkSJAoFZXBvY2gYAyABKAsyFS5wZXJjaC5yZWxheS52MS5FcG9jaBIVCg1ydW5fc3RhcnRfc2VxGAQgASgEEhMKC3VwbG9hZF9vbmx5GAUgASgIImwKBkFwcGVuZBIlCgZldmVudHMYASADKAsyFS5wZXJjaC5yZWxheS52MS5FdmVudBITCgtwcmV2aW91c19pZBgCIAEoDBImCgRiYXNlGAMgASgLMhgucGVyY2gucmVsYXkudjEuU25hcHNob3QiHQoFVGFrZW4SFAoMZGVsaXZlcnlfaWRzGAEgAygJIjUKDUhvc3RIZWFydGJlYXQSJAoEaGVhZBgBIAEoCzIWLnBlcmNoLnJlbGF5LnYxLkN1cnNvciLyAQoMSG9zdFJlc3BvbnNlEioKB3dlbGNvbWUYASABKAsyFy5wZXJjaC5yZWxheS52MS5XZWxjb21lSAASKAoGc3RvcmVkGAIgASgLMhYucGVyY2gucmVsYXkudjEuU3RvcmVkSAASKAoGcmVzZW5kGAMgASgLMhYucGVyY2gucmVsYXkudjEuUmVzZW5kSAASLAoIZGVsaXZlcnkYBCABKAsyGC5wZXJjaC5yZWxheS52MS5EZWxpdmVyeUgAEiwKCGF1ZGllbmNlGAUgASgLMhgucGVyY2gucmVsYXkudjEuQXVkaWVuY2VIAEIGCgRib2R5IooBCgdXZWxjb21lEioKCHByb3RvY29sGAEgASgLMhgucGVyY2gucmVsYXkudjEuUHJvdG9jb2wSJAoEaGVhZBgCIAEoCzIWLnBlcmNoLnJlbGF5LnYxLkN1cnNvchIUCgxoZWFydGJlYXRfbXMYAyABKA0SFwoPcmV0ZW50aW9uX2J5dGVzGAQgASgEIhUKBlN0b3JlZBILCgNzZXEYASABKAQiLgoGUmVzZW5kEiQKBGhlYWQYASABKAsyFi5wZXJjaC5yZWxheS52MS5DdXJzb3IiQAoIRGVsaXZlcnkSCgoCaWQYASABKAkSKAoHY29tbWFuZBgCIAEoCzIXLnBlcmNoLnJlbGF5LnYxLkNvbW1hbmQiVgoIQXVkaWVuY2USDwoHdmlld2VycxgBIAEoDRIOCgZqb2luZWQYAiABKAgSKQoId2F0Y2hlcnMYAyADKAsyFy5wZXJjaC5yZWxheS52MS5XYXRjaGVyIkIKB1dhdGNoZXISJgoGc2VuZGVyGAEgASgLMhYucGVyY2gucmVsYXkudjEuU2VuZGVyEg8KB3N0cmVhbXMYAiABKA0iSQoLU29ja2V0SGVsbG8SDQoFdG9rZW4YASABKAkSKwoFd2F0Y2gYAiABKAsyHC5wZXJjaC5yZWxheS52MS5XYXRjaFJlcXVlc3QitwEKDFdhdGNoUmVxdWVzdBIqCghwcm90b2NvbBgBIAEoCzIYLnBlcmNoLnJlbGF5LnYxLlByb3RvY29sEhIKCnNlc3Npb25faWQYAiABKAkSEQoJdmlld2VyX2lkGAMgASgJEicKBWFmdGVyGAQgASgLMhYucGVyY2gucmVsYXkudjEuQ3Vyc29ySAASEgoIZnJvbV9zZXEYBSABKARIABIOCgR0YWlsGAYgASgNSABCBwoFc3RhcnQilAIKDVdhdGNoUmVzcG9uc2USJQoGZXZlbnRzGAEgAygLMhUucGVyY2gucmVsYXkudjEuRXZlbnQSKAoGb3BlbmVkGAIgASgLMhYucGVyY2gucmVsYXkudjEuT3BlbmVkSAASJgoFZHJhZnQYAyABKAsyFS5wZXJjaC5yZWxheS52MS5EcmFmdEgAEiYKBXJlcGx5GAQgASgLMhUucGVyY2gucmVsYXkudjEuUmVwbHlIABIsCghwcmVzZW5jZRgFIAEoCzIYLnBlcmNoLnJlbGF5LnYxLlByZXNlbmNlSAASKgoHcmVmdXNhbBgGIAEoCzIXLnBlcmNoLnJlbGF5LnYxLlJlZnVzYWxIAEIICgZub3RpY2UixwEKBk9wZW5lZBIqCghwcm90b2NvbBgBIAEoCzIYLnBlcmNoLnJlbGF5LnYxLlByb3RvY29sEhAKCGhlYWRfc2VxGAIgASgEEhEKCWZpcnN0X3NlcRgDIAEoBBIqCghzbmFwc2hvdBgEIAEoCzIYLnBlcmNoLnJlbGF5LnYxLlNuYXBzaG90EioKCHByZXNlbmNlGAUgASgLMhgucGVyY2gucmVsYXkudjEuUHJlc2VuY2USFAoMaGVhcnRiZWF0X21zGAYgASgNIh8KCFByZXNlbmNlEhMKC2hvc3Rfb25saW5lGAEgASgIIkcKDkhpc3RvcnlSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkSEgoKYmVmb3JlX3NlcRgCIAEoBBINCgVsaW1pdBgDIAEoDSJcCg9IaXN0b3J5UmVzcG9uc2USJQoGZXZlbnRzGAEgAygLMhUucGVyY2gucmVsYXkudjEuRXZlbnQSEQoJZmlyc3Rfc2VxGAIgASgEEg8KB25leHRfaWQYAyABKAwiSwoLU2VuZFJlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIoCgdjb21tYW5kGAIgASgLMhcucGVyY2gucmVsYXkudjEuQ29tbWFuZCIOCgxTZW5kUmVzcG9uc2UiOAoTTGlzdFNlc3Npb25zUmVxdWVzdBINCgVsaW1pdBgBIAEoDRISCgpwYWdlX3Rva2VuGAIgASgJIl4KFExpc3RTZXNzaW9uc1Jlc3BvbnNlEi0KCHNlc3Npb25zGAEgAygLMhsucGVyY2gucmVsYXkudjEuU2Vzc2lvbkluZm8SFwoPbmV4dF9wYWdlX3Rva2VuGAIgASgJIpsBCgtTZXNzaW9uSW5mbxISCgpzZXNzaW9uX2lkGAEgASgJEhAKCGhlYWRfc2VxGAIgASgEEioKCHByZXNlbmNlGAMgASgLMhgucGVyY2gucmVsYXkudjEuUHJlc2VuY2USFAoMdXBkYXRlZF91bml4GAQgASgDEiQKBXN0YXRlGAUgASgLMhUucGVyY2gucmVsYXkudjEuRXZlbnQiKgoURGVsZXRlU2Vzc2lvblJlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCSIXChVEZWxldGVTZXNzaW9uUmVzcG9uc2UiTQoRQ3JlYXRlTGlua1JlcXVlc3QSEgoKc2Vzc2lvbl9pZBgBIAEoCRIkCgRsaW5rGAIgASgLMhYucGVyY2gucmVsYXkudjEuU2VuZGVyIhQKEkNyZWF0ZUxpbmtSZXNwb25zZSImChBMaXN0TGlua3NSZXF1ZXN0EhIKCnNlc3Npb25faWQYASABKAkiPgoRTGlzdExpbmtzUmVzcG9uc2USKQoFbGlua3MYASADKAsyGi5wZXJjaC5yZWxheS52MS5DcmVkZW50aWFsIjkKElJldm9rZUxpbmtzUmVxdWVzdBISCgpzZXNzaW9uX2lkGAEgASgJEg8KB2xpbmtfaWQYAiABKAkiJwoTUmV2b2tlTGlua3NSZXNwb25zZRIQCghsaW5rX2lkcxgBIAMoCTL/BgoMUmVsYXlTZXJ2aWNlEkQKBUxvZ2luEhwucGVyY2gucmVsYXkudjEuTG9naW5SZXF1ZXN0Gh0ucGVyY2gucmVsYXkudjEuTG9naW5SZXNwb25zZRJTCgpJc3N1ZVRva2VuEiEucGVyY2gucmVsYXkudjEuSXNzdWVUb2tlblJlcXVlc3QaIi5wZXJjaC5yZWxheS52MS5Jc3N1ZVRva2VuUmVzcG9uc2USRQoESG9zdBIbLnBlcmNoLnJlbGF5LnYxLkhvc3RSZXF1ZXN0GhwucGVyY2gucmVsYXkudjEuSG9zdFJlc3BvbnNlKAEwARJGCgVXYXRjaBIcLnBlcmNoLnJlbGF5LnYxLldhdGNoUmVxdWVzdBodLnBlcmNoLnJlbGF5LnYxLldhdGNoUmVzcG9uc2UwARJKCgdIaXN0b3J5Eh4ucGVyY2gucmVsYXkudjEuSGlzdG9yeVJlcXVlc3QaHy5wZXJjaC5yZWxheS52MS5IaXN0b3J5UmVzcG9uc2USQQoEU2VuZBIbLnBlcmNoLnJlbGF5LnYxLlNlbmRSZXF1ZXN0GhwucGVyY2gucmVsYXkudjEuU2VuZFJlc3BvbnNlElkKDExpc3RTZXNzaW9ucxIjLnBlcmNoLnJlbGF5LnYxLkxpc3RTZXNzaW9uc1JlcXVlc3QaJC5wZXJjaC5yZWxheS52MS5MaXN0U2Vzc2lvbnNSZXNwb25zZRJcCg1EZWxldGVTZXNzaW9uEiQucGVyY2gucmVsYXkudjEuRGVsZXRlU2Vzc2lvblJlcXVlc3QaJS5wZXJjaC5yZWxheS52MS5EZWxldGVTZXNzaW9uUmVzcG9uc2USUwoKQ3JlYXRlTGluaxIhLnBlcmNoLnJlbGF5LnYxLkNyZWF0ZUxpbmtSZXF1ZXN0GiIucGVyY2gucmVsYXkudjEuQ3JlYXRlTGlua1Jlc3BvbnNlElAKCUxpc3RMaW5rcxIgLnBlcmNoLnJlbGF5LnYxLkxpc3RMaW5rc1JlcXVlc3QaIS5wZXJjaC5yZWxheS52MS5MaXN0TGlua3NSZXNwb25zZRJWCgtSZXZva2VMaW5rcxIiLnBlcmNoLnJlbGF5LnYxLlJldm9rZUxpbmtzUmVxdWVzdBojLnBlcmNoLnJlbGF5LnYxLlJldm9rZUxpbmtzUmVzcG9uc2VCPVo7Z2l0aHViLmNvbS9zZWVkLWJjM2FiYTQxL3BlcmNoL3Byb3RvL3BlcmNoL3JlbGF5L3YxO3JlbGF5djFiBnByb3RvMw", [file_perch_relay_v1_envelope]);
 
 /**
  * Credential is the relay's record of a device or a link.
@@ -286,6 +286,12 @@ export type HostRequest = Message<"perch.relay.v1.HostRequest"> & {
      */
     value: HostHeartbeat;
     case: "heartbeat";
+  } | {
+    /**
+     * @generated from field: perch.relay.v1.Push push = 7;
+     */
+    value: Push;
+    case: "push";
   } | { case: undefined; value?: undefined };
 };
 
@@ -295,6 +301,28 @@ export type HostRequest = Message<"perch.relay.v1.HostRequest"> & {
  */
 export const HostRequestSchema: GenMessage<HostRequest> = /*@__PURE__*/
   messageDesc(file_perch_relay_v1_relay, 6);
+
+/**
+ * Push asks the relay to notify the owner's devices, unless one of them is
+ * looking at the session. It may be dropped.
+ *
+ * @generated from message perch.relay.v1.Push
+ */
+export type Push = Message<"perch.relay.v1.Push"> & {
+  /**
+   * A perch.session.v1.Notification.
+   *
+   * @generated from field: perch.relay.v1.Sealed sealed = 1;
+   */
+  sealed?: Sealed | undefined;
+};
+
+/**
+ * Describes the message perch.relay.v1.Push.
+ * Use `create(PushSchema)` to create a new message.
+ */
+export const PushSchema: GenMessage<Push> = /*@__PURE__*/
+  messageDesc(file_perch_relay_v1_relay, 7);
 
 /**
  * HostHello claims a session for an epoch, and creates the session if need be.
@@ -339,7 +367,7 @@ export type HostHello = Message<"perch.relay.v1.HostHello"> & {
  * Use `create(HostHelloSchema)` to create a new message.
  */
 export const HostHelloSchema: GenMessage<HostHello> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 7);
+  messageDesc(file_perch_relay_v1_relay, 8);
 
 /**
  * Append adds consecutive events, all or none. The store takes them only at its
@@ -376,7 +404,7 @@ export type Append = Message<"perch.relay.v1.Append"> & {
  * Use `create(AppendSchema)` to create a new message.
  */
 export const AppendSchema: GenMessage<Append> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 8);
+  messageDesc(file_perch_relay_v1_relay, 9);
 
 /**
  * Taken removes commands from the inbox, once their receipts are on disk.
@@ -395,7 +423,7 @@ export type Taken = Message<"perch.relay.v1.Taken"> & {
  * Use `create(TakenSchema)` to create a new message.
  */
 export const TakenSchema: GenMessage<Taken> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 9);
+  messageDesc(file_perch_relay_v1_relay, 10);
 
 /**
  * HostHeartbeat keeps the host online, and finds a store that has lost events.
@@ -417,7 +445,7 @@ export type HostHeartbeat = Message<"perch.relay.v1.HostHeartbeat"> & {
  * Use `create(HostHeartbeatSchema)` to create a new message.
  */
 export const HostHeartbeatSchema: GenMessage<HostHeartbeat> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 10);
+  messageDesc(file_perch_relay_v1_relay, 11);
 
 /**
  * HostResponse is a message to the host. The first is a welcome.
@@ -466,7 +494,7 @@ export type HostResponse = Message<"perch.relay.v1.HostResponse"> & {
  * Use `create(HostResponseSchema)` to create a new message.
  */
 export const HostResponseSchema: GenMessage<HostResponse> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 11);
+  messageDesc(file_perch_relay_v1_relay, 12);
 
 /**
  * Welcome accepts a host.
@@ -508,7 +536,7 @@ export type Welcome = Message<"perch.relay.v1.Welcome"> & {
  * Use `create(WelcomeSchema)` to create a new message.
  */
 export const WelcomeSchema: GenMessage<Welcome> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 12);
+  messageDesc(file_perch_relay_v1_relay, 13);
 
 /**
  * Stored says that the store holds the log up to a number. It may still lose
@@ -528,7 +556,7 @@ export type Stored = Message<"perch.relay.v1.Stored"> & {
  * Use `create(StoredSchema)` to create a new message.
  */
 export const StoredSchema: GenMessage<Stored> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 13);
+  messageDesc(file_perch_relay_v1_relay, 14);
 
 /**
  * Resend says that an append or a heartbeat did not fit the store's log. The
@@ -549,7 +577,7 @@ export type Resend = Message<"perch.relay.v1.Resend"> & {
  * Use `create(ResendSchema)` to create a new message.
  */
 export const ResendSchema: GenMessage<Resend> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 14);
+  messageDesc(file_perch_relay_v1_relay, 15);
 
 /**
  * Delivery is a command from the inbox, oldest first. It comes again on each
@@ -576,7 +604,7 @@ export type Delivery = Message<"perch.relay.v1.Delivery"> & {
  * Use `create(DeliverySchema)` to create a new message.
  */
 export const DeliverySchema: GenMessage<Delivery> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 15);
+  messageDesc(file_perch_relay_v1_relay, 16);
 
 /**
  * Audience says who is watching. It comes after the welcome and on changes, at
@@ -610,7 +638,7 @@ export type Audience = Message<"perch.relay.v1.Audience"> & {
  * Use `create(AudienceSchema)` to create a new message.
  */
 export const AudienceSchema: GenMessage<Audience> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 16);
+  messageDesc(file_perch_relay_v1_relay, 17);
 
 /**
  * Watcher is a device or link with open streams.
@@ -634,7 +662,7 @@ export type Watcher = Message<"perch.relay.v1.Watcher"> & {
  * Use `create(WatcherSchema)` to create a new message.
  */
 export const WatcherSchema: GenMessage<Watcher> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 17);
+  messageDesc(file_perch_relay_v1_relay, 18);
 
 /**
  * SocketHello opens Watch on a WebSocket, which can carry no header.
@@ -658,7 +686,7 @@ export type SocketHello = Message<"perch.relay.v1.SocketHello"> & {
  * Use `create(SocketHelloSchema)` to create a new message.
  */
 export const SocketHelloSchema: GenMessage<SocketHello> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 18);
+  messageDesc(file_perch_relay_v1_relay, 19);
 
 /**
  * WatchRequest opens a viewer's stream. A session that the store does not hold
@@ -722,7 +750,7 @@ export type WatchRequest = Message<"perch.relay.v1.WatchRequest"> & {
  * Use `create(WatchRequestSchema)` to create a new message.
  */
 export const WatchRequestSchema: GenMessage<WatchRequest> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 19);
+  messageDesc(file_perch_relay_v1_relay, 20);
 
 /**
  * WatchResponse is a frame of a viewer's stream: events, or one notice. The
@@ -781,7 +809,7 @@ export type WatchResponse = Message<"perch.relay.v1.WatchResponse"> & {
  * Use `create(WatchResponseSchema)` to create a new message.
  */
 export const WatchResponseSchema: GenMessage<WatchResponse> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 20);
+  messageDesc(file_perch_relay_v1_relay, 21);
 
 /**
  * Opened describes a session at the moment that a stream opens.
@@ -834,7 +862,7 @@ export type Opened = Message<"perch.relay.v1.Opened"> & {
  * Use `create(OpenedSchema)` to create a new message.
  */
 export const OpenedSchema: GenMessage<Opened> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 21);
+  messageDesc(file_perch_relay_v1_relay, 22);
 
 /**
  * Presence says whether a host has been heard from lately.
@@ -853,7 +881,7 @@ export type Presence = Message<"perch.relay.v1.Presence"> & {
  * Use `create(PresenceSchema)` to create a new message.
  */
 export const PresenceSchema: GenMessage<Presence> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 22);
+  messageDesc(file_perch_relay_v1_relay, 23);
 
 /**
  * HistoryRequest asks for the events just before a number.
@@ -886,7 +914,7 @@ export type HistoryRequest = Message<"perch.relay.v1.HistoryRequest"> & {
  * Use `create(HistoryRequestSchema)` to create a new message.
  */
 export const HistoryRequestSchema: GenMessage<HistoryRequest> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 23);
+  messageDesc(file_perch_relay_v1_relay, 24);
 
 /**
  * HistoryResponse is a page of events, oldest first.
@@ -920,7 +948,7 @@ export type HistoryResponse = Message<"perch.relay.v1.HistoryResponse"> & {
  * Use `create(HistoryResponseSchema)` to create a new message.
  */
 export const HistoryResponseSchema: GenMessage<HistoryResponse> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 24);
+  messageDesc(file_perch_relay_v1_relay, 25);
 
 /**
  * SendRequest carries one command.
@@ -944,7 +972,7 @@ export type SendRequest = Message<"perch.relay.v1.SendRequest"> & {
  * Use `create(SendRequestSchema)` to create a new message.
  */
 export const SendRequestSchema: GenMessage<SendRequest> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 25);
+  messageDesc(file_perch_relay_v1_relay, 26);
 
 /**
  * SendResponse says that the command is in the inbox.
@@ -959,7 +987,7 @@ export type SendResponse = Message<"perch.relay.v1.SendResponse"> & {
  * Use `create(SendResponseSchema)` to create a new message.
  */
 export const SendResponseSchema: GenMessage<SendResponse> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 26);
+  messageDesc(file_perch_relay_v1_relay, 27);
 
 /**
  * ListSessionsRequest asks for a page of sessions.
@@ -985,7 +1013,7 @@ export type ListSessionsRequest = Message<"perch.relay.v1.ListSessionsRequest"> 
  * Use `create(ListSessionsRequestSchema)` to create a new message.
  */
 export const ListSessionsRequestSchema: GenMessage<ListSessionsRequest> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 27);
+  messageDesc(file_perch_relay_v1_relay, 28);
 
 /**
  * ListSessionsResponse is a page of sessions.
@@ -1011,7 +1039,7 @@ export type ListSessionsResponse = Message<"perch.relay.v1.ListSessionsResponse"
  * Use `create(ListSessionsResponseSchema)` to create a new message.
  */
 export const ListSessionsResponseSchema: GenMessage<ListSessionsResponse> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 28);
+  messageDesc(file_perch_relay_v1_relay, 29);
 
 /**
  * SessionInfo is what the relay knows of a session.
@@ -1052,7 +1080,7 @@ export type SessionInfo = Message<"perch.relay.v1.SessionInfo"> & {
  * Use `create(SessionInfoSchema)` to create a new message.
  */
 export const SessionInfoSchema: GenMessage<SessionInfo> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 29);
+  messageDesc(file_perch_relay_v1_relay, 30);
 
 /**
  * DeleteSessionRequest names a session to remove.
@@ -1071,7 +1099,7 @@ export type DeleteSessionRequest = Message<"perch.relay.v1.DeleteSessionRequest"
  * Use `create(DeleteSessionRequestSchema)` to create a new message.
  */
 export const DeleteSessionRequestSchema: GenMessage<DeleteSessionRequest> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 30);
+  messageDesc(file_perch_relay_v1_relay, 31);
 
 /**
  * DeleteSessionResponse says that the session is gone.
@@ -1086,7 +1114,7 @@ export type DeleteSessionResponse = Message<"perch.relay.v1.DeleteSessionRespons
  * Use `create(DeleteSessionResponseSchema)` to create a new message.
  */
 export const DeleteSessionResponseSchema: GenMessage<DeleteSessionResponse> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 31);
+  messageDesc(file_perch_relay_v1_relay, 32);
 
 /**
  * CreateLinkRequest registers a link that a device has made.
@@ -1115,7 +1143,7 @@ export type CreateLinkRequest = Message<"perch.relay.v1.CreateLinkRequest"> & {
  * Use `create(CreateLinkRequestSchema)` to create a new message.
  */
 export const CreateLinkRequestSchema: GenMessage<CreateLinkRequest> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 32);
+  messageDesc(file_perch_relay_v1_relay, 33);
 
 /**
  * CreateLinkResponse says that the link works.
@@ -1130,7 +1158,7 @@ export type CreateLinkResponse = Message<"perch.relay.v1.CreateLinkResponse"> & 
  * Use `create(CreateLinkResponseSchema)` to create a new message.
  */
 export const CreateLinkResponseSchema: GenMessage<CreateLinkResponse> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 33);
+  messageDesc(file_perch_relay_v1_relay, 34);
 
 /**
  * ListLinksRequest names a session.
@@ -1149,7 +1177,7 @@ export type ListLinksRequest = Message<"perch.relay.v1.ListLinksRequest"> & {
  * Use `create(ListLinksRequestSchema)` to create a new message.
  */
 export const ListLinksRequestSchema: GenMessage<ListLinksRequest> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 34);
+  messageDesc(file_perch_relay_v1_relay, 35);
 
 /**
  * ListLinksResponse holds a session's links, oldest first.
@@ -1168,7 +1196,7 @@ export type ListLinksResponse = Message<"perch.relay.v1.ListLinksResponse"> & {
  * Use `create(ListLinksResponseSchema)` to create a new message.
  */
 export const ListLinksResponseSchema: GenMessage<ListLinksResponse> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 35);
+  messageDesc(file_perch_relay_v1_relay, 36);
 
 /**
  * RevokeLinksRequest names links to revoke.
@@ -1194,7 +1222,7 @@ export type RevokeLinksRequest = Message<"perch.relay.v1.RevokeLinksRequest"> & 
  * Use `create(RevokeLinksRequestSchema)` to create a new message.
  */
 export const RevokeLinksRequestSchema: GenMessage<RevokeLinksRequest> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 36);
+  messageDesc(file_perch_relay_v1_relay, 37);
 
 /**
  * RevokeLinksResponse names the links that were live until now.
@@ -1213,7 +1241,7 @@ export type RevokeLinksResponse = Message<"perch.relay.v1.RevokeLinksResponse"> 
  * Use `create(RevokeLinksResponseSchema)` to create a new message.
  */
 export const RevokeLinksResponseSchema: GenMessage<RevokeLinksResponse> = /*@__PURE__*/
-  messageDesc(file_perch_relay_v1_relay, 37);
+  messageDesc(file_perch_relay_v1_relay, 38);
 
 /**
  * RelayService brokers sealed sessions between hosts and viewers.
