@@ -1,0 +1,119 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net/netip"
+	"os"
+	"os/signal"
+	"sync"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/perch/perch/client"
+	"github.com/perch/perch/internal/cli/localrelay"
+)
+
+// hostFlags are the flags of every command that hosts an agent.
+type hostFlags struct {
+	client.HostOptions
+	headless, json, lan bool
+	lanAddress          string
+}
+
+func (f *hostFlags) register(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.BoolVar(&f.headless, "headless", false, "run the agent without a terminal UI of its own")
+	flags.BoolVar(&f.OutboundOnly, "outbound-only", false, "broadcast only: refuse every prompt and answer, yours too")
+	flags.BoolVar(&f.Continue, "continue", false, "take up this folder's latest session")
+	flags.StringVar(&f.Resume, "resume", "", "take up this `SESSION`")
+	flags.StringVar(&f.Title, "title", "", "the session's title")
+	flags.BoolVar(&f.json, "json", false, `print only {"session":…,"url":…}, with no key; implies --headless`)
+	flags.BoolVar(&f.lan, "lan", false, "let phones on this network reach the local relay")
+	flags.StringVar(&f.lanAddress, "lan-address", "", "with --lan, the `IP` to serve on if the guess is wrong")
+	fromVariables(flags, "lan", "lan-address")
+	cmd.MarkFlagsMutuallyExclusive("continue", "resume")
+}
+
+// host runs an agent to its end, and ends with its status. Nothing that it
+// shows or announces can hold the agent up.
+func (a *app) host(ctx context.Context, agent client.Agent, flags hostFlags) (err error) {
+	// A closing terminal ends the session in order. A closed pipe must not end it at all.
+	ctx, stop := signal.NotifyContext(ctx, hangUp()...)
+	defer stop()
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+
+	if flags.Resume, err = a.orStdin(flags.Resume, maxLinkInput); err != nil {
+		return err
+	}
+	// A relay that one logs in to is on the network already.
+	if flags.lan = flags.lan && !a.client.LoggedIn(); flags.lan {
+		lan, err := a.openLAN(flags.lanAddress)
+		if err != nil {
+			return err
+		}
+		defer lan.Close()
+	}
+
+	screen := newHostScreen(a, flags)
+	flags.OnStatus = screen.noteStatus
+	host, err := a.client.Host(ctx, agent, flags.HostOptions)
+	if err != nil {
+		return err
+	}
+
+	var showing sync.WaitGroup
+	running, ended := context.WithCancel(context.WithoutCancel(ctx))
+	showing.Go(func() { screen.announce(running, host.ID()) })
+	showing.Go(func() { screen.follow(context.WithoutCancel(ctx), host) })
+	status, err := host.Wait()
+	ended()
+	showing.Wait()
+
+	if errors.Is(err, client.ErrUnsynced) {
+		a.say("the relay lacks the last events; they are safe on this machine, and \"perch sync %s\" uploads them", host.ID())
+	}
+	if failure := without(err, client.ErrUnsynced); failure != nil {
+		a.say("%v", failure)
+	}
+	return exitStatus(status)
+}
+
+// hangUp leaves SIGHUP ignored under nohup.
+func hangUp() []os.Signal {
+	if signal.Ignored(syscall.SIGHUP) {
+		return []os.Signal{syscall.SIGTERM}
+	}
+	return []os.Signal{syscall.SIGHUP}
+}
+
+// without returns err less those of its joined errors that are target.
+func without(err, target error) error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Only the outermost join is taken apart.
+		var rest []error
+		for _, each := range joined.Unwrap() {
+			rest = append(rest, without(each, target))
+		}
+		return errors.Join(rest...)
+	}
+	if errors.Is(err, target) {
+		return nil
+	}
+	return err
+}
+
+func (a *app) openLAN(given string) (io.Closer, error) {
+	address, err := netip.ParseAddr(given)
+	if given == "" {
+		address, err = localrelay.LANAddress()
+	} else if err != nil || address.IsUnspecified() {
+		err = fmt.Errorf("--lan-address is %q; want one IP address of this machine, such as 192.168.1.20", given)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return a.local.OpenLAN(address)
+}

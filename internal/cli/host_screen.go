@@ -1,0 +1,147 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/perch/perch/client"
+	"github.com/perch/perch/internal/limits"
+	"github.com/perch/perch/internal/tui"
+	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
+)
+
+// firstContact is how long --json holds its line back for the relay's answer,
+// so that a script which reads the line finds the host online.
+const firstContact = 2 * time.Second
+
+// A hostScreen is what a host shows: the way in to its session, the state of
+// its relay, and the session itself.
+type hostScreen struct {
+	app   *app
+	flags hostFlags
+	style tui.Style
+	// statuses holds the latest unread status, so a blocked screen never blocks the host.
+	statuses chan client.HostStatus
+
+	mu      sync.Mutex
+	printer *tui.Printer
+}
+
+func newHostScreen(a *app, flags hostFlags) *hostScreen {
+	style := tui.StyleOf(a.stdout)
+	return &hostScreen{app: a, flags: flags, style: style, statuses: make(chan client.HostStatus, 1), printer: tui.NewPrinter(a.stdout, style)}
+}
+
+func (s *hostScreen) noteStatus(status client.HostStatus) {
+	for {
+		select {
+		case s.statuses <- status:
+			return
+		case <-s.statuses:
+		}
+	}
+}
+
+// follow shows the session until it ends.
+func (s *hostScreen) follow(ctx context.Context, host *client.Host) {
+	if s.flags.json {
+		return
+	}
+	err := host.Follow(ctx, 0, func(update client.Update) {
+		if end := update.Event.GetEnd(); end != nil {
+			end.Message = "" // It follows on stderr.
+		}
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		_ = show(s.printer, update) // The session goes on without a screen.
+	})
+	if err != nil {
+		s.app.say("cannot show the session here: %v", err)
+	}
+}
+
+// announce prints the way in, again if the session's id changes, and reports
+// outages, until ctx ends.
+func (s *hostScreen) announce(ctx context.Context, session string) {
+	var printing sync.WaitGroup
+	defer printing.Wait()
+	var announced string
+	start := func() {
+		if id := session; id != announced {
+			announced = id
+			printing.Go(func() { s.printWayIn(ctx, id) })
+		}
+	}
+	if !s.flags.json {
+		start()
+	}
+	relay := outage{app: s.app, meanwhile: "; the agent goes on, and viewers will catch up"}
+	defer relay.stop()
+	impatient := time.After(firstContact)
+	for ctx.Err() == nil {
+		select {
+		case status := <-s.statuses:
+			relay.report(status.Connected, status.Problem)
+			if session = status.Session; !status.Connected && status.Problem == nil {
+				continue
+			}
+		case <-impatient:
+		case <-ctx.Done():
+		}
+		start()
+	}
+	start()
+}
+
+func (s *hostScreen) printWayIn(ctx context.Context, session string) {
+	if s.flags.lan {
+		if err := s.app.local.AwaitLAN(ctx); err != nil && ctx.Err() == nil {
+			s.app.say("%v", err)
+		}
+	}
+	if s.flags.json {
+		// The line is owed even after a quick exit. With no relay the URL is empty,
+		// and the outage has been reported.
+		url, _ := s.app.client.SessionURL(context.WithoutCancel(ctx), session)
+		out := tui.NewJSONPrinter(s.app.stdout)
+		out.Value(map[string]string{"session": session, "url": url})
+		out.Flush()
+		return
+	}
+	s.aside("Session " + session)
+	if err := s.printLink(ctx, session); err != nil && ctx.Err() == nil {
+		s.app.say("cannot make a link: %v", err)
+	}
+}
+
+func (s *hostScreen) printLink(ctx context.Context, session string) error {
+	options := client.ShareOptions{Role: relayv1.Role_ROLE_OWNER, Name: "owner", TTL: limits.LinkTTL}
+	if s.flags.OutboundOnly {
+		// This screen may be in front of an audience, and a link outlives the flag.
+		options.Role, options.Name = relayv1.Role_ROLE_VIEW, "audience"
+	}
+	remote, err := s.app.client.Resolve(ctx, session)
+	if err != nil {
+		return err
+	}
+	link, err := remote.Share(ctx, options)
+	if err != nil {
+		return err
+	}
+	code := "For a phone, start with --lan or log in to a relay.\n"
+	if reachesOthers(link.URL) {
+		code, _ = s.style.QR(link.URL) // A link too long for a code still works as text.
+	}
+	s.aside(fmt.Sprintf("\n  %s\n\nOpen that link in a browser; %s.\nIn a terminal: perch watch %.8s\n%s\n",
+		tui.Line(link.URL), exposure(link, options.Role), session, code))
+	return nil
+}
+
+func (s *hostScreen) aside(text string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.printer.Aside(text)
+	s.printer.Flush()
+}
