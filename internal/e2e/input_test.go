@@ -1,0 +1,108 @@
+//go:build unix
+
+package e2e
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/perch/perch/internal/testkit/process"
+	"github.com/perch/perch/internal/testkit/proxy"
+)
+
+func TestBadArgumentsGetOneClearMessage(t *testing.T) {
+	t.Parallel()
+	mine := newMachine(t)
+	taken := proxy.Start(t).Addr()
+	for _, c := range []struct{ line, want string }{
+		{"wach", "unknown command.*watch"},
+		{"relay stpo", "unknown command"},
+		{"watch", "argument is missing; usage: perch watch SESSION"},
+		{"ls --jsno", "unknown flag.*perch ls --help"},
+		{"watch nosuch", "no session.*perch ls"},
+		{"share x --expires soon", "want a time such as"},
+		{"share x --role owner", "use view, prompt or approve"},
+		{"send - -", "not both"},
+		{"send x -", "prompt is empty"},
+		{"login http://" + taken, "invite"},
+		{"demo --continue", "no earlier session"},
+		{"demo --lan --lan-address nowhere", "want one IP address"},
+		{"run --protocol smoke -- true", "unknown protocol.*stream-json"},
+		{"run --json -- no-such-agent", "no-such-agent.*PATH"},
+		{"relay --listen " + taken, "address already in use.*--listen"},
+		{"relay --listen 127.0.0.1:0 --admin-listen " + taken, "address already in use.*--admin-listen"},
+		{"relay --listen 8080", "want HOST:PORT"},
+		{"relay --listen 127.0.0.1:0 --redis redis://" + taken, "PERCH_SIGNING_KEY"},
+	} {
+		refused(t, mine.Start(strings.Fields(c.line)...), c.want)
+	}
+	refused(t, mine.With("PERCH_ACCESS_TTL=soon").Start("relay"), "PERCH_ACCESS_TTL.*want a time")
+	refused(t, mine.With("PATH="+t.TempDir()).Start("claude", "--json"), "claude.*PATH")
+	refused(t, mine.With("PERCH_HOME="+binary).Start("ls"), "set PERCH_HOME")
+}
+
+func TestAWrongOrCutOffLinkIsNamedAndNotRepeated(t *testing.T) {
+	t.Parallel()
+	mine, guest := newMachine(t), newMachine(t)
+	s := startSession(t, mine)
+	link := mine.Run("share", s.id)
+	address, keys, _ := strings.Cut(link, "#")
+	for _, c := range []struct{ link, want string }{
+		{link[:len(link)-9], "cut off"},
+		{address + "#" + strings.ToUpper(keys), "cut off|mistyped"},
+		{address, "whole link"},
+		{address[:len(address)-5], "link"},
+	} {
+		watch := guest.Start("watch", c.link)
+		refused(t, watch, "("+c.want+")")
+		if strings.Contains(strings.ToLower(watch.Stderr()), strings.ToLower(keys[:20])) {
+			t.Errorf("the message repeats the link's secret: %s", watch.Stderr())
+		}
+	}
+}
+
+func TestAnUnreachableRelayEndsEveryOneShotCommand(t *testing.T) {
+	t.Parallel()
+	relay := startRelay(t)
+	mine := relay.signIn(newMachine(t), "ana")
+	s := startSession(t, mine)
+	invite := relay.machine.With("PERCH_DATA="+relay.data+"\n").Run("relay", "invite", "ben")
+	relay.kill()
+	var commands []*process.Process
+	for _, args := range [][]string{
+		{"ls"}, {"sync"}, {"login", invite}, {"watch", s.id}, {"send", s.id[:6], "hello"}, {"approve", s.id}, {"share", s.id}, {"unshare", s.id},
+	} {
+		commands = append(commands, mine.With("PERCH_TIMEOUT=").Start(args...))
+	}
+	for _, command := range commands {
+		refused(t, command, "cannot reach the relay at "+relay.front.URL())
+	}
+	relay.start()
+	newMachine(t).Run("login", invite)
+	refused(t, newMachine(t).Start("login", invite), "invite")
+}
+
+func TestATornJournalTailCostsNoAcknowledgedEvent(t *testing.T) {
+	t.Parallel()
+	mine := newMachine(t)
+	s := startSession(t, mine)
+	mine.Run("send", s.id, "say 3; exit 0")
+	s.Succeeds()
+	before := mine.Run("watch", "--json", s.id)
+
+	path := filepath.Join(mine.Home, "sessions", s.id, "events")
+	whole, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	os.WriteFile(path, append(whole, whole[:25]...), 0o600)
+	again := hostAgent(t, mine, s.agent, 0, "--continue")
+	mine.Run("send", s.id, "exit 0")
+	again.Succeeds()
+	after := mine.Run("watch", "--json", s.id)
+	if parse(t, after); !strings.HasPrefix(after, before) || strings.Count(after, "torn record") != 1 {
+		t.Errorf("before:\n%s\nafter:\n%s", before, after)
+	}
+}
