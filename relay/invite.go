@@ -28,7 +28,7 @@ func Invite(ctx context.Context, config Config, user string) (link string, err e
 	if err != nil {
 		return "", err
 	}
-	defer done()
+	defer func() { err = errors.Join(err, done()) }()
 	base := public.String()
 	if base == "" {
 		if base, err = awaitPublicURL(ctx, invites); err != nil {

@@ -113,10 +113,13 @@ func (s *Server) Streams() int { return s.service.Streams() }
 func (s *Server) Shutdown(ctx context.Context) error {
 	s.shutdown.Do(func() {
 		s.stop()
+		// Closing the store ends any call that is stuck on it.
+		closeStore := sync.OnceValue(s.store.Close)
+		defer context.AfterFunc(ctx, func() { _ = closeStore() })()
 		s.transport.Shutdown(ctx)
 		s.service.Close()
 		s.checker.Wait()
-		s.closeErr = s.store.Close()
+		s.closeErr = closeStore()
 	})
 	return s.closeErr
 }

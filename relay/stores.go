@@ -6,23 +6,29 @@ import (
 
 	"github.com/perch/perch/relay/internal/store"
 	"github.com/perch/perch/relay/internal/store/embedded"
+	"github.com/perch/perch/relay/internal/store/redis"
 )
 
-func (c Config) retention() store.Retention {
-	return store.Retention{Bytes: c.RetentionBytes, Time: c.RetentionTime}
-}
-
 func openStore(c Config) (store.Store, error) {
+	retention := store.Retention{Bytes: c.RetentionBytes, Time: c.RetentionTime}
 	if c.RedisURL != "" {
-		return nil, errors.New("this build has no Redis store")
+		return redis.Open(c.RedisURL, retention, c.Logger)
 	}
-	return embedded.Open(c.DataDir, c.retention(), c.Logger)
+	return embedded.Open(c.DataDir, retention, c.Logger)
 }
 
-func openInvites(_ context.Context, c Config) (invites store.Invites, done func(), err error) {
-	if c.RedisURL != "" {
-		return nil, nil, errors.New("this build has no Redis store")
+// openInvites opens no more of a store than can be shared with a running node.
+func openInvites(ctx context.Context, c Config) (invites store.Invites, done func() error, err error) {
+	if c.RedisURL == "" {
+		invites, err = embedded.OpenInvites(c.DataDir)
+		return invites, func() error { return nil }, err
 	}
-	invites, err = embedded.OpenInvites(c.DataDir)
-	return invites, func() {}, err
+	shared, err := openStore(c)
+	if err != nil {
+		return nil, nil, err
+	}
+	if err := shared.Check(ctx); err != nil {
+		return nil, nil, errors.Join(err, shared.Close())
+	}
+	return shared, shared.Close, nil
 }

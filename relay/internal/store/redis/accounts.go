@@ -1,0 +1,156 @@
+package redis
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"math"
+	"slices"
+	"strconv"
+	"time"
+
+	goredis "github.com/redis/go-redis/v9"
+	"google.golang.org/protobuf/proto"
+
+	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
+	"github.com/perch/perch/relay/internal/store"
+	"github.com/perch/perch/relay/internal/wire"
+)
+
+// idLength is the length of the id at the start of each of a session's links.
+const idLength = 32
+
+func (s *Store) swap(ctx context.Context, name string, was, value []byte) ([]byte, error) {
+	held, err := s.lua.swap.Run(ctx, s.redis, []string{s.prefix + name}, was, value).Text()
+	return []byte(held), err
+}
+
+// SwapFingerprint implements store.Accounts.
+func (s *Store) SwapFingerprint(ctx context.Context, user string, was, fingerprint []byte) ([]byte, error) {
+	return s.swap(ctx, "user:"+user, was, fingerprint)
+}
+
+func decodeCredential(record []byte) (*relayv1.Credential, error) {
+	c := &relayv1.Credential{}
+	return c, proto.Unmarshal(record, c)
+}
+
+// AddCredential implements store.Accounts.
+func (s *Store) AddCredential(ctx context.Context, c *relayv1.Credential) (*relayv1.Credential, error) {
+	id, record := c.GetSender().GetId(), wire.Marshal(c)
+	args := goredis.SetArgs{Mode: "NX", Get: true}
+	if expires := c.GetSender().GetExpiresUnix(); expires != 0 {
+		args.ExpireAt = time.Unix(expires, 0)
+	}
+	if earlier, err := s.redis.SetArgs(ctx, s.prefix+"credential:"+id, record, args).Bytes(); err == nil {
+		record = earlier
+	} else if !errors.Is(err, goredis.Nil) {
+		return nil, err
+	}
+	held, err := decodeCredential(record)
+	if session := c.GetSessionId(); err == nil && session != "" && session == held.GetSessionId() {
+		_, err = s.describeAndIndex(ctx, s.lua.link, session, id, record, held.GetSender().GetExpiresUnix()*1000)
+	}
+	return held, err
+}
+
+// Credential implements store.Accounts. A link that its session does not list
+// could not be revoked, so it does not work either.
+func (s *Store) Credential(ctx context.Context, id string) (*relayv1.Credential, error) {
+	record, err := s.get(ctx, "credential:"+id)
+	if record == nil || err != nil {
+		return nil, err
+	}
+	c, err := decodeCredential(record)
+	if err == nil && c.GetSessionId() != "" {
+		err = s.redis.ZScore(ctx, s.key(c.GetSessionId(), "links"), id+string(record)).Err()
+	}
+	if errors.Is(err, goredis.Nil) {
+		return nil, nil
+	}
+	return c, err
+}
+
+// Links implements store.Accounts.
+func (s *Store) Links(ctx context.Context, session string) ([]*relayv1.Credential, error) {
+	live := &goredis.ZRangeBy{Min: "(" + strconv.FormatInt(time.Now().UnixMilli(), 10), Max: "+inf"}
+	members, err := s.redis.ZRangeByScore(ctx, s.key(session, "links"), live).Result()
+	links := make([]*relayv1.Credential, len(members))
+	for i := 0; i < len(members) && err == nil; i++ {
+		links[i], err = decodeCredential([]byte(members[i][min(idLength, len(members[i])):]))
+	}
+	return links, err
+}
+
+func wholeSeconds(d time.Duration) int64 { return int64(math.Ceil(d.Seconds())) }
+
+// Revoke implements store.Accounts. The step that denies comes first, and the
+// one that hides the link from a second try comes last.
+func (s *Store) Revoke(ctx context.Context, c *relayv1.Credential, remember time.Duration) error {
+	id := c.GetSender().GetId()
+	err := s.lua.revoke.Run(ctx, s.redis, []string{s.prefix + "revoked"}, id, wholeSeconds(remember)).Err()
+	if err == nil {
+		err = s.redis.Del(ctx, s.prefix+"credential:"+id).Err()
+	}
+	if err == nil && c.GetSessionId() != "" {
+		err = s.run(ctx, s.lua.link, c.GetSessionId(), id, "").Err()
+	}
+	return err
+}
+
+// Revoked implements store.Accounts.
+func (s *Store) Revoked(ctx context.Context, ids ...string) (bool, error) {
+	times, err := s.redis.ZMScore(ctx, s.prefix+"revoked", ids...).Result()
+	return slices.ContainsFunc(times, func(at float64) bool { return at != 0 }), err
+}
+
+// Revocations implements store.Accounts.
+func (s *Store) Revocations(ctx context.Context, within time.Duration) ([]string, error) {
+	return s.lua.revocations.Run(ctx, s.redis, []string{s.prefix + "revoked"}, wholeSeconds(within)).StringSlice()
+}
+
+// AddInvite implements store.Invites.
+func (s *Store) AddInvite(ctx context.Context, id, user string, ttl time.Duration) error {
+	record, err := json.Marshal(store.Invite{User: user})
+	if err != nil {
+		return err
+	}
+	return s.redis.SetNX(ctx, s.prefix+"invite:"+id, record, ttl).Err()
+}
+
+func decodeInvite(record []byte, err error) (invite store.Invite, _ error) {
+	if len(record) > 0 && err == nil {
+		err = json.Unmarshal(record, &invite)
+	}
+	return invite, err
+}
+
+// Invite implements store.Invites.
+func (s *Store) Invite(ctx context.Context, id string) (store.Invite, error) {
+	return decodeInvite(s.get(ctx, "invite:"+id))
+}
+
+// SpendInvite implements store.Invites.
+func (s *Store) SpendInvite(ctx context.Context, id, device string) (store.Invite, error) {
+	unspent, err := s.get(ctx, "invite:"+id)
+	invite, err := decodeInvite(unspent, err)
+	if err != nil || invite.User == "" || invite.Device != "" {
+		return invite, err
+	}
+	spent, err := json.Marshal(store.Invite{User: invite.User, Device: device})
+	if err != nil {
+		return invite, err
+	}
+	return decodeInvite(s.swap(ctx, "invite:"+id, unspent, spent))
+}
+
+// SetPublicURL implements store.Invites.
+func (s *Store) SetPublicURL(ctx context.Context, url string) error {
+	return s.redis.Set(ctx, s.prefix+"url", url, 0).Err()
+}
+
+// PublicURL implements store.Invites.
+func (s *Store) PublicURL(ctx context.Context) (string, error) {
+	url, err := s.get(ctx, "url")
+	return string(url), err
+}
