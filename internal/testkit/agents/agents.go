@@ -154,6 +154,8 @@ func newSandbox(t testing.TB, name, installed string) *Sandbox {
 	s.Model, s.Home, s.Folder, s.bin = model.Start(t), folder("home"), folder("project"), folder("bin")
 	s.Program = s.link(name, program)
 	s.Env = []string{"HOME=" + s.Home, "PATH=" + s.bin + ":/usr/bin:/bin", "TMPDIR=" + folder("tmp"), "SHELL=/bin/bash", "LANG=C.UTF-8"}
+	// Whatever else an agent tries to fetch ends at the model, which refuses it.
+	s.Env = append(s.Env, "HTTPS_PROXY="+s.Model.URL, "NO_PROXY=127.0.0.1,localhost")
 	return s
 }
 

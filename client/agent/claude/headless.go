@@ -1,0 +1,150 @@
+// Package claude adapts Claude Code: headless, through the stream-json protocol
+// that other programs speak too, or beside its own terminal UI.
+package claude
+
+import (
+	"context"
+	"encoding/base64"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/perch/perch/client"
+	"github.com/perch/perch/client/agent/internal/adapt"
+	"github.com/perch/perch/client/agent/supervisor"
+	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
+)
+
+const (
+	program    = "claude"
+	agentName  = "Claude Code"
+	pluginName = "perch"
+	// nestedMark makes Claude Code think that another one started it.
+	nestedMark = "CLAUDECODE"
+)
+
+// Headless returns Claude Code, found on PATH and run with args and no terminal
+// UI. In a continued session it resumes its conversation.
+func Headless(args []string) client.Agent {
+	return &headless{name: agentName, argv: func(session *client.Session) []string {
+		return slices.Concat([]string{
+			program, "-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose",
+			"--permission-prompt-tool", "stdio", "--include-partial-messages", "--replay-user-messages",
+		}, resumeArgs(session, args), args)
+	}}
+}
+
+// StreamJSON returns any program that speaks the stream-json protocol, run as
+// given. It need do no more than read user records and write assistant ones.
+func StreamJSON(argv []string) client.Agent {
+	h := &headless{argv: func(*client.Session) []string { return argv }}
+	if len(argv) > 0 {
+		h.name = filepath.Base(argv[0])
+	}
+	return h
+}
+
+type headless struct {
+	name string
+	argv func(*client.Session) []string
+
+	session *client.Session
+	process *supervisor.Process
+	control *control
+	reading sync.WaitGroup
+
+	// Handle writes these, and the stream's reader reads them.
+	interrupted atomic.Bool
+	lastPrompt  atomic.Value
+}
+
+func (h *headless) Start(ctx context.Context, session *client.Session) (err error) {
+	h.session = session
+	session.Describe(func(agent *sessionv1.Agent) {
+		agent.Name = h.name
+		agent.Capabilities = []sessionv1.Capability{
+			sessionv1.Capability_CAPABILITY_PROMPT, sessionv1.Capability_CAPABILITY_STEER,
+			sessionv1.Capability_CAPABILITY_INTERRUPT, sessionv1.Capability_CAPABILITY_ATTACHMENTS,
+			sessionv1.Capability_CAPABILITY_SET_MODEL, sessionv1.Capability_CAPABILITY_SET_PERMISSION_MODE,
+			sessionv1.Capability_CAPABILITY_SET_MAX_THINKING_TOKENS, sessionv1.Capability_CAPABILITY_EDIT_INPUT,
+		}
+	})
+	h.process, err = supervisor.Start(ctx, supervisor.Command{Argv: h.argv(session), Dir: session.Folder(), Env: []string{nestedMark}})
+	if err != nil {
+		return err
+	}
+	h.control = newControl(session, h.process)
+	h.control.initialize()
+	h.reading.Go(newStream(h).read)
+	return nil
+}
+
+func (h *headless) Handle(ctx context.Context, input client.Input) error {
+	switch body := input.GetBody().(type) {
+	case *sessionv1.Command_Prompt:
+		return h.prompt(input)
+	case *sessionv1.Command_Interrupt:
+		h.interrupted.Store(true)
+		return h.control.send(object{"subtype": "interrupt"}, nil)
+	case *sessionv1.Command_SetModel:
+		model := body.SetModel.GetModel()
+		return h.control.set(ctx, object{"subtype": "set_model", "model": model},
+			func(agent *sessionv1.Agent) { agent.Model = model })
+	case *sessionv1.Command_SetPermissionMode:
+		mode := body.SetPermissionMode.GetMode()
+		return h.control.set(ctx, object{"subtype": "set_permission_mode", "mode": mode},
+			func(agent *sessionv1.Agent) { agent.PermissionMode = mode })
+	case *sessionv1.Command_SetMaxThinkingTokens:
+		tokens := body.SetMaxThinkingTokens.Tokens
+		return h.control.set(ctx, object{"subtype": "set_max_thinking_tokens", "max_thinking_tokens": tokens},
+			func(agent *sessionv1.Agent) { agent.MaxThinkingTokens = tokens })
+	}
+	return adapt.ErrUnsupported
+}
+
+func (h *headless) prompt(input client.Input) error {
+	text := adapt.PromptText(input)
+	content, err := promptContent(text, input.GetPrompt().GetAttachments())
+	if err != nil {
+		return err
+	}
+	line := object{"type": "user", "uuid": input.GetId(), "message": object{"role": "user", "content": content}, "parent_tool_use_id": nil}
+	if input.Guest {
+		// Otherwise "@path" would hand the model any file, with no request.
+		line["client_composed"] = true
+	}
+	h.lastPrompt.Store(text)
+	return h.process.Send(line)
+}
+
+func promptContent(text string, files []*sessionv1.Attachment) (any, error) {
+	if len(files) == 0 {
+		return text, nil
+	}
+	var blocks []object
+	for _, file := range files {
+		encoded := source{Type: "base64", MediaType: file.GetMediaType(), Data: base64.StdEncoding.EncodeToString(file.GetData())}
+		switch {
+		case adapt.IsImage(file):
+			blocks = append(blocks, object{"type": "image", "source": encoded})
+		case file.GetMediaType() == "application/pdf":
+			blocks = append(blocks, object{"type": "document", "source": encoded})
+		default:
+			attached, err := adapt.AttachedText(file)
+			if err != nil {
+				return nil, err
+			}
+			blocks = append(blocks, object{"type": "text", "text": attached})
+		}
+	}
+	if text != "" {
+		blocks = append(blocks, object{"type": "text", "text": text})
+	}
+	return blocks, nil
+}
+
+func (h *headless) Wait() error {
+	h.reading.Wait()
+	return h.process.Wait()
+}

@@ -1,0 +1,73 @@
+package claude
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/google/uuid"
+
+	"github.com/perch/perch/client"
+	"github.com/perch/perch/client/agent/internal/adapt"
+	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
+)
+
+// resumeArgs returns what makes Claude Code take up a continued session's
+// conversation, unless the user's own arguments choose one.
+func resumeArgs(session *client.Session, args []string) []string {
+	previous := session.Previous()
+	id := previous.GetConversationId()
+	if id == "" || hasFlag(args, conversationFlags()...) {
+		return nil
+	}
+	if findTranscript(id) == "" {
+		if previous.GetUsage() != nil {
+			session.Notice(sessionv1.Notice_LEVEL_WARNING, adapt.CannotResume)
+		}
+		return nil
+	}
+	session.Describe(func(agent *sessionv1.Agent) { agent.ConversationId, agent.Usage = id, previous.GetUsage() })
+	return []string{"--resume=" + id}
+}
+
+func conversationFlags() []string {
+	return []string{"--resume", "-r", "--continue", "-c", "--session-id", "--from-pr"}
+}
+
+// chosenConversation returns the id of the conversation that args name, or "".
+func chosenConversation(args []string) string {
+	for i, arg := range args {
+		name, id, joined := strings.Cut(arg, "=")
+		if !joined && i+1 < len(args) {
+			id = args[i+1]
+		}
+		if slices.Contains(conversationFlags(), name) && uuid.Validate(id) == nil {
+			return id
+		}
+	}
+	return ""
+}
+
+func hasFlag(args []string, names ...string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool {
+		name, _, _ := strings.Cut(arg, "=")
+		return slices.Contains(names, name)
+	})
+}
+
+// findTranscript returns the path of a conversation's transcript, or "". It looks
+// in every project, since how a folder's name is encoded is Claude Code's affair.
+func findTranscript(conversation string) string {
+	home, _ := os.UserHomeDir()
+	root := filepath.Join(cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude")), "projects")
+	projects, _ := os.ReadDir(root)
+	for _, project := range projects {
+		path := filepath.Join(root, project.Name(), filepath.Base(conversation)+".jsonl")
+		if _, err := os.Stat(path); err == nil {
+			return path
+		}
+	}
+	return ""
+}

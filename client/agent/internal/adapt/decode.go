@@ -1,0 +1,66 @@
+package adapt
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/perch/perch/client"
+	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
+)
+
+// Decode reads JSON into value, and reports whether it was JSON. A field of an
+// unexpected type is left empty, and takes no other field with it.
+func Decode(data []byte, value any) bool {
+	err := json.Unmarshal(data, value)
+	_, partial := errors.AsType[*json.UnmarshalTypeError](err)
+	return err == nil || partial
+}
+
+// A Problem is an error that an agent gives as a string, or as an object with a
+// message.
+type Problem string
+
+// UnmarshalJSON never fails, so that an odd error is shown as it came.
+func (p *Problem) UnmarshalJSON(data []byte) error {
+	var object struct{ Message string }
+	switch {
+	case json.Unmarshal(data, (*string)(p)) == nil, string(data) == "false":
+	case Decode(data, &object) && object.Message != "":
+		*p = Problem(object.Message)
+	default:
+		*p = Problem(data)
+	}
+	return nil
+}
+
+// Skipped counts the records that an adapter did not understand.
+type Skipped struct {
+	mu    sync.Mutex
+	count int
+	kinds []string
+}
+
+// Add counts one record.
+func (s *Skipped) Add(kind string) {
+	const namedKinds = 8
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.count++
+	if kind = fmt.Sprintf("%.40q", kind); len(s.kinds) < namedKinds && !slices.Contains(s.kinds, kind) {
+		s.kinds = append(s.kinds, kind)
+	}
+}
+
+// Report gives the session the count, if there is one, when the agent has ended.
+func (s *Skipped) Report(session *client.Session) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.count > 0 {
+		session.Notice(sessionv1.Notice_LEVEL_INFO,
+			fmt.Sprintf("Records from the agent that Perch did not understand and skipped: %d (%s).", s.count, strings.Join(s.kinds, ", ")))
+	}
+}

@@ -1,0 +1,63 @@
+package adapt
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/perch/perch/client"
+	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
+)
+
+// ErrUnsupported refuses a command that an adapter does not translate.
+var ErrUnsupported = errors.New("this agent does not take that command")
+
+const guestPreface = "A guest writes:\n\n"
+
+// PromptText returns a prompt's text. A guest's is kept from starting with a
+// character that an agent would take for a command.
+func PromptText(input client.Input) string {
+	text := input.GetPrompt().GetText()
+	visible := strings.TrimLeftFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) })
+	if input.Guest && strings.IndexAny(visible, "/!") == 0 {
+		return guestPreface + text
+	}
+	return text
+}
+
+// IsImage reports whether an attachment is a picture that models take.
+func IsImage(file *sessionv1.Attachment) bool {
+	switch file.GetMediaType() {
+	case "image/png", "image/jpeg", "image/gif", "image/webp":
+		return true
+	}
+	return false
+}
+
+// AttachedText returns a text file as a part of a prompt, and refuses any other.
+func AttachedText(file *sessionv1.Attachment) (string, error) {
+	text := strings.TrimPrefix(string(file.GetData()), "\ufeff")
+	if !utf8.ValidString(text) || strings.ContainsRune(text, 0) {
+		return "", fmt.Errorf("the agent cannot read %q: attach UTF-8 text, or a PNG, JPEG, GIF or WebP image", file.GetName())
+	}
+	return fmt.Sprintf("The attached file %q:\n\n%s", file.GetName(), text), nil
+}
+
+// The ids of the options that adapters offer.
+const (
+	OptionAllow   = "allow"
+	OptionSession = "session"
+	OptionDeny    = "deny"
+)
+
+// Options returns the answers to a request. An empty lasting leaves out the one
+// that makes a rule for the session.
+func Options(allow, lasting, deny string) []*sessionv1.Option {
+	options := []*sessionv1.Option{{Id: OptionAllow, Kind: sessionv1.Option_KIND_ALLOW_ONCE, Label: allow}}
+	if lasting != "" {
+		options = append(options, &sessionv1.Option{Id: OptionSession, Kind: sessionv1.Option_KIND_ALLOW_SESSION, Label: lasting})
+	}
+	return append(options, &sessionv1.Option{Id: OptionDeny, Kind: sessionv1.Option_KIND_DENY, Label: deny})
+}

@@ -1,0 +1,87 @@
+// Package shell is the agent behind "perch demo". It needs no model: each prompt
+// is a command, which runs once somebody has allowed it.
+package shell
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/perch/perch/client"
+	"github.com/perch/perch/client/agent/internal/adapt"
+	"github.com/perch/perch/client/agent/supervisor"
+	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
+)
+
+const (
+	toolName = "Shell"
+	// grace is short, because somebody is waiting for their interrupt to work.
+	grace = time.Second
+)
+
+// New returns an agent that runs commands in dir.
+func New(dir string) client.Agent {
+	return client.Turns("shell", func(ctx context.Context, session *client.Session, input client.Input) error {
+		// Text from a Windows file or form would give each line's last word a CR.
+		command := strings.ReplaceAll(strings.TrimPrefix(input.GetPrompt().GetText(), "\ufeff"), "\r\n", "\n")
+		id := uuid.NewString()
+		session.Emit(adapt.Call(describe(id, command)))
+
+		result := &sessionv1.ToolResult{CallId: id, IsError: true}
+		decision, err := session.Ask(ctx, &sessionv1.Request{Kind: sessionv1.Request_KIND_PERMISSION, Call: describe(id, command)})
+		switch decision.GetOutcome() {
+		case sessionv1.Resolution_OUTCOME_ALLOWED:
+			adapt.Doing(session, adapt.Running(toolName))
+			result.Output, result.IsError = run(ctx, dir, command, func(text string) {
+				session.Draft(&sessionv1.Draft{ItemId: id, Kind: sessionv1.Draft_KIND_TOOL_OUTPUT, Text: text})
+			})
+			adapt.Doing(session, "")
+		case sessionv1.Resolution_OUTCOME_DENIED:
+			result.Output = "Not run: permission was denied."
+		default:
+			result.Output = "Not run: the request was cancelled."
+		}
+		session.Emit(adapt.Result(result))
+		return err
+	})
+}
+
+func describe(id, command string) *sessionv1.ToolCall {
+	var input strings.Builder
+	encoder := json.NewEncoder(&input)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(map[string]string{"command": command})
+	return &sessionv1.ToolCall{
+		Id: id, Name: toolName, Kind: sessionv1.ToolCall_KIND_COMMAND, Subject: command, InputJson: strings.TrimSpace(input.String()),
+	}
+}
+
+func run(ctx context.Context, dir, command string, stream func(string)) (output string, failed bool) {
+	argv := []string{"sh", "-c", "--", command}
+	if runtime.GOOS == "windows" {
+		argv = []string{"powershell", "-NoProfile", "-NonInteractive", "-Command", command}
+	}
+	process, err := supervisor.Start(ctx, supervisor.Command{Argv: argv, Dir: dir, Streams: supervisor.Merged, Grace: grace})
+	if err != nil {
+		return err.Error(), true
+	}
+	kept := ends{stream: stream}
+	_, _ = io.Copy(&kept, process.Output())
+	output = kept.String()
+	if err = process.Wait(); err == nil {
+		return output, false
+	}
+	if output != "" && !strings.HasSuffix(output, "\n") {
+		output += "\n"
+	}
+	if ctx.Err() != nil {
+		return output + "[interrupted]", true
+	}
+	return fmt.Sprintf("%s[%v]", output, err), true
+}
