@@ -1,17 +1,14 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"sync"
 	"time"
 
-	"github.com/perch/perch/client/internal/drafts"
 	"github.com/perch/perch/client/internal/gitinfo"
 	"github.com/perch/perch/client/internal/rules"
-	"github.com/perch/perch/internal/limits"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
@@ -198,44 +195,3 @@ func (h *Host) watchGit(ctx context.Context) {
 	}
 }
 
-// Follow passes on the session's events from a number on, and its drafts, with no
-// relay in between. Zero means this run's first event. It returns after the last
-// event, and Wait waits for that.
-func (h *Host) Follow(ctx context.Context, from uint64, onUpdate func(Update)) error {
-	h.followers.RLock()
-	defer h.followers.RUnlock()
-	if h.closed {
-		return nil
-	}
-	s := h.session
-	var reader drafts.Reader
-	for next := cmp.Or(from, h.uplink.runStart+1); ; {
-		changed := s.output.Next()
-		entries, err := s.journal.Read(next, limits.Batch)
-		if err != nil {
-			return err
-		}
-		for _, entry := range entries {
-			event, err := decodeEntry(entry)
-			if err != nil {
-				return err
-			}
-			onUpdate(Update{Event: event})
-			next++
-		}
-		for _, piece := range s.draftsFor(&reader, next-1) {
-			onUpdate(Update{Draft: piece.Draft})
-		}
-		onUpdate(Update{Drained: true})
-		if head, ended := s.progress(); ended && (next > head || len(entries) == 0 && s.journal.Fault() != nil) {
-			return nil
-		}
-		if len(entries) == 0 {
-			select {
-			case <-changed:
-			case <-ctx.Done():
-				return ctx.Err()
-			}
-		}
-	}
-}

@@ -188,10 +188,7 @@ func (o *outbox) askAgain() {
 func (o *outbox) receiveReceipt(receipt *sessionv1.Receipt) {
 	o.update(receipt.GetCommandId(), func(p *Pending) {
 		p.receipt, p.heard = receipt, true
-		p.settled = receipt.GetStatus() != sessionv1.Receipt_STATUS_QUEUED
-		if p.settled && receipt.GetStatus() != sessionv1.Receipt_STATUS_APPLIED {
-			p.err = &ReceiptError{receipt}
-		}
+		p.settled, p.err = receipt.GetStatus() != sessionv1.Receipt_STATUS_QUEUED, receiptError(receipt)
 		if receipt.GetReason() == sessionv1.Receipt_REASON_FORGOTTEN {
 			o.unchain(p)
 		}

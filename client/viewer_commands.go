@@ -25,6 +25,13 @@ func (e *ReceiptError) Error() string {
 	return "refused: " + e.Receipt.GetMessage()
 }
 
+func receiptError(receipt *sessionv1.Receipt) error {
+	if status := receipt.GetStatus(); status == sessionv1.Receipt_STATUS_QUEUED || status == sessionv1.Receipt_STATUS_APPLIED {
+		return nil
+	}
+	return &ReceiptError{receipt}
+}
+
 // Digest returns the hash that binds an answer to the request as it was shown.
 func Digest(request *sessionv1.Request) []byte { return rules.Digest(request) }
 

@@ -48,6 +48,16 @@ func (s *Session) Receive(order Order) (private *sessionv1.Receipt) {
 	return nil
 }
 
+// ReceiveLocal judges an order from the host's own keyboard, and returns its receipt.
+func (s *Session) ReceiveLocal(order Order) *sessionv1.Receipt {
+	order.local, order.SeenSeq, order.RunId = true, s.head, s.state.GetRunId()
+	s.Receive(order)
+	if got, ok := s.inbound.Get(key(order.GetId())); ok {
+		return got.receipt
+	}
+	return refusal(sessionv1.Receipt_REASON_HOST_STOPPED, "the session has ended")
+}
+
 // accept takes an order on, or returns why not. The queued receipt comes before
 // the order's other events, so that no torn journal holds an effect of a command
 // that it does not remember.

@@ -1,0 +1,81 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/perch/perch/client/internal/drafts"
+	"github.com/perch/perch/client/internal/rules"
+	"github.com/perch/perch/internal/limits"
+	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
+)
+
+// Follow passes on the session's events from a number on, and its drafts, with no
+// relay in between. Zero means this run's first event. It returns after the last
+// event, and Wait waits for that.
+func (h *Host) Follow(ctx context.Context, from uint64, onUpdate func(Update)) error {
+	h.followers.RLock()
+	defer h.followers.RUnlock()
+	if h.closed {
+		return nil
+	}
+	s := h.session
+	var reader drafts.Reader
+	for next := cmp.Or(from, h.uplink.runStart+1); ; {
+		changed := s.output.Next()
+		entries, err := s.journal.Read(next, limits.Batch)
+		if err != nil {
+			return err
+		}
+		for _, entry := range entries {
+			event, err := decodeEntry(entry)
+			if err != nil {
+				return err
+			}
+			onUpdate(Update{Event: event})
+			next++
+		}
+		for _, piece := range s.draftsFor(&reader, next-1) {
+			onUpdate(Update{Draft: piece.Draft})
+		}
+		onUpdate(Update{Drained: true})
+		if head, ended := s.progress(); ended && (next > head || len(entries) == 0 && s.journal.Fault() != nil) {
+			return nil
+		}
+		if len(entries) == 0 {
+			select {
+			case <-changed:
+			case <-ctx.Done():
+				return ctx.Err()
+			}
+		}
+	}
+}
+
+// Do gives a command as the owner at the host's own keyboard, with no relay in
+// between, and returns its first receipt; the final one is in the log. It works
+// on an outbound-only host too, which refuses only what comes from outside.
+func (h *Host) Do(_ context.Context, command *sessionv1.Command) (*sessionv1.Receipt, error) {
+	if rules.IsQuery(command) {
+		return nil, errors.New("a query has no receipt")
+	}
+	device, err := h.uplink.client.home.Device()
+	if err != nil {
+		return nil, err
+	}
+	command.Id, command.PreviousId = uuid.NewString(), ""
+	order := rules.Order{Command: command, Sender: device.Sender(), Arrived: time.Now()}
+	var receipt *sessionv1.Receipt
+	h.session.awaitImport()
+	h.session.change(func(r *rules.Session) { receipt = r.ReceiveLocal(order) })
+	return receipt, receiptError(receipt)
+}
+
+// Whole returns an event as it was before any shortening or masking.
+func (h *Host) Whole(_ context.Context, seq uint64) (*sessionv1.Event, error) {
+	return readWhole(h.session.journal, seq)
+}
