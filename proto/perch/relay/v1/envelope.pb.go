@@ -258,6 +258,9 @@ const (
 	Refusal_REASON_DIVERGED Refusal_Reason = 17
 	// Stop: the user has an account key, and this device must pair to get it.
 	Refusal_REASON_PAIRING_NEEDED Refusal_Reason = 18
+	// Stop: the user must go through single sign-on again. The device keeps its
+	// secret and keys, which then work as before.
+	Refusal_REASON_SIGN_IN_NEEDED Refusal_Reason = 19
 )
 
 // Enum value maps for Refusal_Reason.
@@ -282,6 +285,7 @@ var (
 		16: "REASON_SUPERSEDED",
 		17: "REASON_DIVERGED",
 		18: "REASON_PAIRING_NEEDED",
+		19: "REASON_SIGN_IN_NEEDED",
 	}
 	Refusal_Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED":     0,
@@ -303,6 +307,7 @@ var (
 		"REASON_SUPERSEDED":      16,
 		"REASON_DIVERGED":        17,
 		"REASON_PAIRING_NEEDED":  18,
+		"REASON_SIGN_IN_NEEDED":  19,
 	}
 )
 
@@ -1101,7 +1106,7 @@ const file_perch_relay_v1_envelope_proto_rawDesc = "" +
 	"\x05Epoch\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\x04R\x03run\x12\x15\n" +
 	"\x06run_id\x18\x02 \x01(\tR\x05runId\x12\x18\n" +
-	"\aattempt\x18\x03 \x01(\x04R\aattempt\"\xd8\x05\n" +
+	"\aattempt\x18\x03 \x01(\x04R\aattempt\"\xf3\x05\n" +
 	"\aRefusal\x126\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x1e.perch.relay.v1.Refusal.ActionR\x06action\x126\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x1e.perch.relay.v1.Refusal.ReasonR\x06reason\x12\x18\n" +
@@ -1112,7 +1117,7 @@ const file_perch_relay_v1_envelope_proto_rawDesc = "" +
 	"\fACTION_RETRY\x10\x01\x12\x10\n" +
 	"\fACTION_RENEW\x10\x02\x12\x10\n" +
 	"\fACTION_RESET\x10\x03\x12\x0f\n" +
-	"\vACTION_STOP\x10\x04\"\xb3\x03\n" +
+	"\vACTION_STOP\x10\x04\"\xce\x03\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x16\n" +
 	"\x12REASON_UNAVAILABLE\x10\x01\x12\x13\n" +
@@ -1133,7 +1138,8 @@ const file_perch_relay_v1_envelope_proto_rawDesc = "" +
 	"\x0eREASON_VERSION\x10\x0f\x12\x15\n" +
 	"\x11REASON_SUPERSEDED\x10\x10\x12\x13\n" +
 	"\x0fREASON_DIVERGED\x10\x11\x12\x19\n" +
-	"\x15REASON_PAIRING_NEEDED\x10\x12*5\n" +
+	"\x15REASON_PAIRING_NEEDED\x10\x12\x12\x19\n" +
+	"\x15REASON_SIGN_IN_NEEDED\x10\x13*5\n" +
 	"\x05Suite\x12\x15\n" +
 	"\x11SUITE_UNSPECIFIED\x10\x00\x12\x15\n" +
 	"\x11SUITE_AES_256_GCM\x10\x01*^\n" +

@@ -55,7 +55,7 @@ func (r Refusal_Reason) handling() (Refusal_Action, codes.Code) {
 		return Refusal_ACTION_RENEW, codes.Unauthenticated
 	case Refusal_REASON_TRIMMED, Refusal_REASON_HISTORY_CHANGED:
 		return Refusal_ACTION_RESET, codes.OutOfRange
-	case Refusal_REASON_BAD_CREDENTIAL:
+	case Refusal_REASON_BAD_CREDENTIAL, Refusal_REASON_SIGN_IN_NEEDED:
 		return Refusal_ACTION_STOP, codes.Unauthenticated
 	case Refusal_REASON_FORBIDDEN:
 		return Refusal_ACTION_STOP, codes.PermissionDenied
