@@ -77,6 +77,8 @@ type outbox struct {
 	changed  wake.Signal
 
 	mu         sync.Mutex
+	sender     *relayv1.Sender // the remote's, until the device signs in again
+	key        *seal.Key
 	pending    []*Pending // oldest first
 	hostOnline bool
 	closed     error
@@ -109,7 +111,27 @@ func (o *outbox) add(command *sessionv1.Command) (*Pending, error) {
 }
 
 func (o *outbox) seal(p *Pending) {
-	p.sealed = o.remote.controlKey.Seal(seal.Command(p.ID), fit.Marshal(p.command))
+	p.sealed = o.key.Seal(seal.Command(p.ID), fit.Marshal(p.command))
+}
+
+// speakAs follows a device that has signed in again, and so has a new id: the
+// relay takes its commands only under that id.
+func (o *outbox) speakAs(id string) error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.sender == nil || o.sender.GetId() == id {
+		return nil
+	}
+	account, err := o.remote.client.accountOf(o.remote.id)
+	if err != nil {
+		return err
+	}
+	o.sender = &relayv1.Sender{Id: id, Role: o.sender.GetRole(), Name: o.sender.GetName()}
+	o.key = account.ControlKey(o.remote.id, o.sender)
+	for _, p := range o.pending {
+		o.seal(p)
+	}
+	return nil
 }
 
 // pump sends what is due, one at a time and in order, until ctx ends.
@@ -161,7 +183,7 @@ func (o *outbox) due() (*Pending, *relayv1.Command, time.Duration) {
 		}
 		// Wall-clock time too, since the monotonic clock stops while a laptop sleeps.
 		age := max(time.Since(p.made), time.Since(p.made.Round(0)))
-		return p, &relayv1.Command{Id: p.ID, Sender: o.remote.sender, Sealed: p.sealed, ViewerId: o.viewerID, AgeMs: uint64(age.Milliseconds())}, 0
+		return p, &relayv1.Command{Id: p.ID, Sender: o.sender, Sealed: p.sealed, ViewerId: o.viewerID, AgeMs: uint64(age.Milliseconds())}, 0
 	}
 	return nil, nil, wait
 }
@@ -197,7 +219,10 @@ func (o *outbox) receiveReceipt(receipt *sessionv1.Receipt) {
 
 func (o *outbox) receiveReply(envelope *relayv1.Reply) {
 	id, reply := envelope.GetCommandId(), &sessionv1.Reply{}
-	if o.remote.controlKey == nil || openInto(reply, o.remote.controlKey, seal.Reply(id), envelope.GetSealed()) != nil {
+	o.mu.Lock()
+	key := o.key
+	o.mu.Unlock()
+	if key == nil || openInto(reply, key, seal.Reply(id), envelope.GetSealed()) != nil {
 		return
 	}
 	if receipt := reply.GetReceipt(); receipt != nil {

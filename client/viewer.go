@@ -92,7 +92,7 @@ type Viewer struct {
 func (r *Remote) Watch(ctx context.Context, options WatchOptions) (*Viewer, error) {
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
 	v := &Viewer{remote: r, options: options, id: uuid.NewString(), stop: stop, done: make(chan struct{})}
-	v.outbox = &outbox{remote: r, viewerID: v.id}
+	v.outbox = &outbox{remote: r, viewerID: v.id, sender: r.sender, key: r.controlKey}
 	go v.run(life)
 	if err := v.awaitOpening(ctx); err != nil {
 		v.Close()

@@ -42,6 +42,9 @@ func (v *Viewer) connection(ctx context.Context, c *conn.Conn) error {
 	var sender sync.WaitGroup
 	defer sender.Wait()
 	defer cancel()
+	if err := v.outbox.speakAs(c.Sender.GetId()); err != nil {
+		return err
+	}
 	stream, err := c.API.Watch(ctx, v.watchRequest())
 	if err != nil {
 		return err
