@@ -51,6 +51,8 @@ func kindOf(command *sessionv1.Command) (_ kind, known bool) {
 		return kind{verb: "change the mode", role: owner, capability: sessionv1.Capability_CAPABILITY_SET_PERMISSION_MODE, control: true}, true
 	case *sessionv1.Command_SetMaxThinkingTokens:
 		return kind{verb: "limit thinking", role: owner, capability: sessionv1.Capability_CAPABILITY_SET_MAX_THINKING_TOKENS, control: true}, true
+	case *sessionv1.Command_StartSession, *sessionv1.Command_StopSession, *sessionv1.Command_ResumeSession:
+		return kind{verb: "start or stop sessions", role: owner, capability: sessionv1.Capability_CAPABILITY_RUN_SESSIONS, control: true}, true
 	case *sessionv1.Command_Initialize, *sessionv1.Command_WholeEvent:
 		return kind{verb: "query the host", role: prompt, query: true}, true
 	case *sessionv1.Command_WorkingDiff:

@@ -51,6 +51,9 @@ type Command struct {
 	//	*Command_SetModel
 	//	*Command_SetPermissionMode
 	//	*Command_SetMaxThinkingTokens
+	//	*Command_StartSession
+	//	*Command_StopSession
+	//	*Command_ResumeSession
 	//	*Command_Initialize
 	//	*Command_WholeEvent
 	//	*Command_WorkingDiff
@@ -187,6 +190,33 @@ func (x *Command) GetSetMaxThinkingTokens() *SetMaxThinkingTokens {
 	return nil
 }
 
+func (x *Command) GetStartSession() *StartSession {
+	if x != nil {
+		if x, ok := x.Body.(*Command_StartSession); ok {
+			return x.StartSession
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetStopSession() *StopSession {
+	if x != nil {
+		if x, ok := x.Body.(*Command_StopSession); ok {
+			return x.StopSession
+		}
+	}
+	return nil
+}
+
+func (x *Command) GetResumeSession() *ResumeSession {
+	if x != nil {
+		if x, ok := x.Body.(*Command_ResumeSession); ok {
+			return x.ResumeSession
+		}
+	}
+	return nil
+}
+
 func (x *Command) GetInitialize() *Initialize {
 	if x != nil {
 		if x, ok := x.Body.(*Command_Initialize); ok {
@@ -248,6 +278,18 @@ type Command_SetMaxThinkingTokens struct {
 	SetMaxThinkingTokens *SetMaxThinkingTokens `protobuf:"bytes,23,opt,name=set_max_thinking_tokens,json=setMaxThinkingTokens,proto3,oneof"`
 }
 
+type Command_StartSession struct {
+	StartSession *StartSession `protobuf:"bytes,24,opt,name=start_session,json=startSession,proto3,oneof"`
+}
+
+type Command_StopSession struct {
+	StopSession *StopSession `protobuf:"bytes,25,opt,name=stop_session,json=stopSession,proto3,oneof"`
+}
+
+type Command_ResumeSession struct {
+	ResumeSession *ResumeSession `protobuf:"bytes,26,opt,name=resume_session,json=resumeSession,proto3,oneof"`
+}
+
 type Command_Initialize struct {
 	// Queries.
 	Initialize *Initialize `protobuf:"bytes,30,opt,name=initialize,proto3,oneof"`
@@ -274,6 +316,12 @@ func (*Command_SetModel) isCommand_Body() {}
 func (*Command_SetPermissionMode) isCommand_Body() {}
 
 func (*Command_SetMaxThinkingTokens) isCommand_Body() {}
+
+func (*Command_StartSession) isCommand_Body() {}
+
+func (*Command_StopSession) isCommand_Body() {}
+
+func (*Command_ResumeSession) isCommand_Body() {}
 
 func (*Command_Initialize) isCommand_Body() {}
 
@@ -979,7 +1027,7 @@ var File_perch_session_v1_command_proto protoreflect.FileDescriptor
 
 const file_perch_session_v1_command_proto_rawDesc = "" +
 	"\n" +
-	"\x1eperch/session/v1/command.proto\x12\x10perch.session.v1\x1a\x1cperch/session/v1/event.proto\x1a\x1eperch/session/v1/request.proto\x1a\x1bperch/session/v1/tool.proto\"\x8f\x06\n" +
+	"\x1eperch/session/v1/command.proto\x12\x10perch.session.v1\x1a\x1dperch/session/v1/daemon.proto\x1a\x1cperch/session/v1/event.proto\x1a\x1eperch/session/v1/request.proto\x1a\x1bperch/session/v1/tool.proto\"\xe4\a\n" +
 	"\aCommand\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x1f\n" +
 	"\vprevious_id\x18\x02 \x01(\tR\n" +
@@ -993,7 +1041,10 @@ const file_perch_session_v1_command_proto_rawDesc = "" +
 	"\tinterrupt\x18\x14 \x01(\v2\x1b.perch.session.v1.InterruptH\x00R\tinterrupt\x129\n" +
 	"\tset_model\x18\x15 \x01(\v2\x1a.perch.session.v1.SetModelH\x00R\bsetModel\x12U\n" +
 	"\x13set_permission_mode\x18\x16 \x01(\v2#.perch.session.v1.SetPermissionModeH\x00R\x11setPermissionMode\x12_\n" +
-	"\x17set_max_thinking_tokens\x18\x17 \x01(\v2&.perch.session.v1.SetMaxThinkingTokensH\x00R\x14setMaxThinkingTokens\x12>\n" +
+	"\x17set_max_thinking_tokens\x18\x17 \x01(\v2&.perch.session.v1.SetMaxThinkingTokensH\x00R\x14setMaxThinkingTokens\x12E\n" +
+	"\rstart_session\x18\x18 \x01(\v2\x1e.perch.session.v1.StartSessionH\x00R\fstartSession\x12B\n" +
+	"\fstop_session\x18\x19 \x01(\v2\x1d.perch.session.v1.StopSessionH\x00R\vstopSession\x12H\n" +
+	"\x0eresume_session\x18\x1a \x01(\v2\x1f.perch.session.v1.ResumeSessionH\x00R\rresumeSession\x12>\n" +
 	"\n" +
 	"initialize\x18\x1e \x01(\v2\x1c.perch.session.v1.InitializeH\x00R\n" +
 	"initialize\x12?\n" +
@@ -1071,8 +1122,11 @@ var file_perch_session_v1_command_proto_goTypes = []any{
 	(*Chunk)(nil),                // 12: perch.session.v1.Chunk
 	(*Menu_Entry)(nil),           // 13: perch.session.v1.Menu.Entry
 	(*Answer)(nil),               // 14: perch.session.v1.Answer
-	(*Attachment)(nil),           // 15: perch.session.v1.Attachment
-	(*Receipt)(nil),              // 16: perch.session.v1.Receipt
+	(*StartSession)(nil),         // 15: perch.session.v1.StartSession
+	(*StopSession)(nil),          // 16: perch.session.v1.StopSession
+	(*ResumeSession)(nil),        // 17: perch.session.v1.ResumeSession
+	(*Attachment)(nil),           // 18: perch.session.v1.Attachment
+	(*Receipt)(nil),              // 19: perch.session.v1.Receipt
 }
 var file_perch_session_v1_command_proto_depIdxs = []int32{
 	1,  // 0: perch.session.v1.Command.prompt:type_name -> perch.session.v1.SendPrompt
@@ -1082,21 +1136,24 @@ var file_perch_session_v1_command_proto_depIdxs = []int32{
 	4,  // 4: perch.session.v1.Command.set_model:type_name -> perch.session.v1.SetModel
 	5,  // 5: perch.session.v1.Command.set_permission_mode:type_name -> perch.session.v1.SetPermissionMode
 	6,  // 6: perch.session.v1.Command.set_max_thinking_tokens:type_name -> perch.session.v1.SetMaxThinkingTokens
-	7,  // 7: perch.session.v1.Command.initialize:type_name -> perch.session.v1.Initialize
-	8,  // 8: perch.session.v1.Command.whole_event:type_name -> perch.session.v1.WholeEvent
-	9,  // 9: perch.session.v1.Command.working_diff:type_name -> perch.session.v1.WorkingDiff
-	15, // 10: perch.session.v1.SendPrompt.attachments:type_name -> perch.session.v1.Attachment
-	16, // 11: perch.session.v1.Reply.receipt:type_name -> perch.session.v1.Receipt
-	11, // 12: perch.session.v1.Reply.menu:type_name -> perch.session.v1.Menu
-	12, // 13: perch.session.v1.Reply.chunk:type_name -> perch.session.v1.Chunk
-	13, // 14: perch.session.v1.Menu.commands:type_name -> perch.session.v1.Menu.Entry
-	13, // 15: perch.session.v1.Menu.models:type_name -> perch.session.v1.Menu.Entry
-	13, // 16: perch.session.v1.Menu.permission_modes:type_name -> perch.session.v1.Menu.Entry
-	17, // [17:17] is the sub-list for method output_type
-	17, // [17:17] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	15, // 7: perch.session.v1.Command.start_session:type_name -> perch.session.v1.StartSession
+	16, // 8: perch.session.v1.Command.stop_session:type_name -> perch.session.v1.StopSession
+	17, // 9: perch.session.v1.Command.resume_session:type_name -> perch.session.v1.ResumeSession
+	7,  // 10: perch.session.v1.Command.initialize:type_name -> perch.session.v1.Initialize
+	8,  // 11: perch.session.v1.Command.whole_event:type_name -> perch.session.v1.WholeEvent
+	9,  // 12: perch.session.v1.Command.working_diff:type_name -> perch.session.v1.WorkingDiff
+	18, // 13: perch.session.v1.SendPrompt.attachments:type_name -> perch.session.v1.Attachment
+	19, // 14: perch.session.v1.Reply.receipt:type_name -> perch.session.v1.Receipt
+	11, // 15: perch.session.v1.Reply.menu:type_name -> perch.session.v1.Menu
+	12, // 16: perch.session.v1.Reply.chunk:type_name -> perch.session.v1.Chunk
+	13, // 17: perch.session.v1.Menu.commands:type_name -> perch.session.v1.Menu.Entry
+	13, // 18: perch.session.v1.Menu.models:type_name -> perch.session.v1.Menu.Entry
+	13, // 19: perch.session.v1.Menu.permission_modes:type_name -> perch.session.v1.Menu.Entry
+	20, // [20:20] is the sub-list for method output_type
+	20, // [20:20] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_perch_session_v1_command_proto_init() }
@@ -1104,6 +1161,7 @@ func file_perch_session_v1_command_proto_init() {
 	if File_perch_session_v1_command_proto != nil {
 		return
 	}
+	file_perch_session_v1_daemon_proto_init()
 	file_perch_session_v1_event_proto_init()
 	file_perch_session_v1_request_proto_init()
 	file_perch_session_v1_tool_proto_init()
@@ -1115,6 +1173,9 @@ func file_perch_session_v1_command_proto_init() {
 		(*Command_SetModel)(nil),
 		(*Command_SetPermissionMode)(nil),
 		(*Command_SetMaxThinkingTokens)(nil),
+		(*Command_StartSession)(nil),
+		(*Command_StopSession)(nil),
+		(*Command_ResumeSession)(nil),
 		(*Command_Initialize)(nil),
 		(*Command_WholeEvent)(nil),
 		(*Command_WorkingDiff)(nil),

@@ -38,20 +38,23 @@ const (
 	Capability_CAPABILITY_SET_PERMISSION_MODE     Capability = 6
 	Capability_CAPABILITY_SET_MAX_THINKING_TOKENS Capability = 7
 	Capability_CAPABILITY_EDIT_INPUT              Capability = 8
+	// It is a daemon: it starts, stops and resumes other sessions.
+	Capability_CAPABILITY_RUN_SESSIONS Capability = 20
 )
 
 // Enum value maps for Capability.
 var (
 	Capability_name = map[int32]string{
-		0: "CAPABILITY_UNSPECIFIED",
-		1: "CAPABILITY_PROMPT",
-		2: "CAPABILITY_STEER",
-		3: "CAPABILITY_INTERRUPT",
-		4: "CAPABILITY_ATTACHMENTS",
-		5: "CAPABILITY_SET_MODEL",
-		6: "CAPABILITY_SET_PERMISSION_MODE",
-		7: "CAPABILITY_SET_MAX_THINKING_TOKENS",
-		8: "CAPABILITY_EDIT_INPUT",
+		0:  "CAPABILITY_UNSPECIFIED",
+		1:  "CAPABILITY_PROMPT",
+		2:  "CAPABILITY_STEER",
+		3:  "CAPABILITY_INTERRUPT",
+		4:  "CAPABILITY_ATTACHMENTS",
+		5:  "CAPABILITY_SET_MODEL",
+		6:  "CAPABILITY_SET_PERMISSION_MODE",
+		7:  "CAPABILITY_SET_MAX_THINKING_TOKENS",
+		8:  "CAPABILITY_EDIT_INPUT",
+		20: "CAPABILITY_RUN_SESSIONS",
 	}
 	Capability_value = map[string]int32{
 		"CAPABILITY_UNSPECIFIED":             0,
@@ -63,6 +66,7 @@ var (
 		"CAPABILITY_SET_PERMISSION_MODE":     6,
 		"CAPABILITY_SET_MAX_THINKING_TOKENS": 7,
 		"CAPABILITY_EDIT_INPUT":              8,
+		"CAPABILITY_RUN_SESSIONS":            20,
 	}
 )
 
@@ -302,8 +306,12 @@ type Agent struct {
 	Usage          *Usage `protobuf:"bytes,10,opt,name=usage,proto3" json:"usage,omitempty"`
 	// The agent's own id for the conversation, with which it can resume.
 	ConversationId string `protobuf:"bytes,11,opt,name=conversation_id,json=conversationId,proto3" json:"conversation_id,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Set on a daemon's own session.
+	Daemon *Daemon `protobuf:"bytes,20,opt,name=daemon,proto3" json:"daemon,omitempty"`
+	// The session of the daemon that runs this agent, and can stop and resume it.
+	DaemonSessionId string `protobuf:"bytes,21,opt,name=daemon_session_id,json=daemonSessionId,proto3" json:"daemon_session_id,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Agent) Reset() {
@@ -409,6 +417,20 @@ func (x *Agent) GetUsage() *Usage {
 func (x *Agent) GetConversationId() string {
 	if x != nil {
 		return x.ConversationId
+	}
+	return ""
+}
+
+func (x *Agent) GetDaemon() *Daemon {
+	if x != nil {
+		return x.Daemon
+	}
+	return nil
+}
+
+func (x *Agent) GetDaemonSessionId() string {
+	if x != nil {
+		return x.DaemonSessionId
 	}
 	return ""
 }
@@ -581,7 +603,7 @@ var File_perch_session_v1_state_proto protoreflect.FileDescriptor
 
 const file_perch_session_v1_state_proto_rawDesc = "" +
 	"\n" +
-	"\x1cperch/session/v1/state.proto\x12\x10perch.session.v1\"\xfe\x03\n" +
+	"\x1cperch/session/v1/state.proto\x12\x10perch.session.v1\x1a\x1dperch/session/v1/daemon.proto\"\xfe\x03\n" +
 	"\x05State\x12\x14\n" +
 	"\x05title\x18\x01 \x01(\tR\x05title\x12\x18\n" +
 	"\amachine\x18\x02 \x01(\tR\amachine\x12\x16\n" +
@@ -601,7 +623,7 @@ const file_perch_session_v1_state_proto_rawDesc = "" +
 	"\vSTATUS_IDLE\x10\x02\x12\x12\n" +
 	"\x0eSTATUS_WORKING\x10\x03\x12\x12\n" +
 	"\x0eSTATUS_WAITING\x10\x04\x12\x10\n" +
-	"\fSTATUS_ENDED\x10\x05\"\xc2\x03\n" +
+	"\fSTATUS_ENDED\x10\x05\"\xa0\x04\n" +
 	"\x05Agent\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12@\n" +
@@ -614,7 +636,9 @@ const file_perch_session_v1_state_proto_rawDesc = "" +
 	"\x0fbackground_work\x18\t \x01(\bR\x0ebackgroundWork\x12-\n" +
 	"\x05usage\x18\n" +
 	" \x01(\v2\x17.perch.session.v1.UsageR\x05usage\x12'\n" +
-	"\x0fconversation_id\x18\v \x01(\tR\x0econversationIdB\x16\n" +
+	"\x0fconversation_id\x18\v \x01(\tR\x0econversationId\x120\n" +
+	"\x06daemon\x18\x14 \x01(\v2\x18.perch.session.v1.DaemonR\x06daemon\x12*\n" +
+	"\x11daemon_session_id\x18\x15 \x01(\tR\x0fdaemonSessionIdB\x16\n" +
 	"\x14_max_thinking_tokens\"\x92\x02\n" +
 	"\x05Usage\x12!\n" +
 	"\finput_tokens\x18\x01 \x01(\x04R\vinputTokens\x12#\n" +
@@ -629,7 +653,7 @@ const file_perch_session_v1_state_proto_rawDesc = "" +
 	"\vmain_branch\x18\x02 \x01(\tR\n" +
 	"mainBranch\x12\x16\n" +
 	"\x06status\x18\x03 \x01(\tR\x06status\x12%\n" +
-	"\x0erecent_commits\x18\x04 \x03(\tR\rrecentCommits*\x8c\x02\n" +
+	"\x0erecent_commits\x18\x04 \x03(\tR\rrecentCommits*\xa9\x02\n" +
 	"\n" +
 	"Capability\x12\x1a\n" +
 	"\x16CAPABILITY_UNSPECIFIED\x10\x00\x12\x15\n" +
@@ -640,7 +664,8 @@ const file_perch_session_v1_state_proto_rawDesc = "" +
 	"\x14CAPABILITY_SET_MODEL\x10\x05\x12\"\n" +
 	"\x1eCAPABILITY_SET_PERMISSION_MODE\x10\x06\x12&\n" +
 	"\"CAPABILITY_SET_MAX_THINKING_TOKENS\x10\a\x12\x19\n" +
-	"\x15CAPABILITY_EDIT_INPUT\x10\bBAZ?github.com/perch/perch/proto/perch/session/v1;sessionv1b\x06proto3"
+	"\x15CAPABILITY_EDIT_INPUT\x10\b\x12\x1b\n" +
+	"\x17CAPABILITY_RUN_SESSIONS\x10\x14BAZ?github.com/perch/perch/proto/perch/session/v1;sessionv1b\x06proto3"
 
 var (
 	file_perch_session_v1_state_proto_rawDescOnce sync.Once
@@ -663,6 +688,7 @@ var file_perch_session_v1_state_proto_goTypes = []any{
 	(*Agent)(nil),     // 3: perch.session.v1.Agent
 	(*Usage)(nil),     // 4: perch.session.v1.Usage
 	(*Git)(nil),       // 5: perch.session.v1.Git
+	(*Daemon)(nil),    // 6: perch.session.v1.Daemon
 }
 var file_perch_session_v1_state_proto_depIdxs = []int32{
 	3, // 0: perch.session.v1.State.agent:type_name -> perch.session.v1.Agent
@@ -670,11 +696,12 @@ var file_perch_session_v1_state_proto_depIdxs = []int32{
 	5, // 2: perch.session.v1.State.git:type_name -> perch.session.v1.Git
 	0, // 3: perch.session.v1.Agent.capabilities:type_name -> perch.session.v1.Capability
 	4, // 4: perch.session.v1.Agent.usage:type_name -> perch.session.v1.Usage
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	6, // 5: perch.session.v1.Agent.daemon:type_name -> perch.session.v1.Daemon
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_perch_session_v1_state_proto_init() }
@@ -682,6 +709,7 @@ func file_perch_session_v1_state_proto_init() {
 	if File_perch_session_v1_state_proto != nil {
 		return
 	}
+	file_perch_session_v1_daemon_proto_init()
 	file_perch_session_v1_state_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
