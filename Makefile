@@ -16,7 +16,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
-.PHONY: help build test test-heavy test-needs lint lint-go lint-proto lint-web generate web fresh baseline
+.PHONY: help build test test-heavy test-long test-needs lint lint-go lint-proto lint-web generate web fresh baseline
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -32,6 +32,11 @@ test: test-needs ## Run the tests with the race detector, fetching what they nee
 test-heavy: test-needs $(MORE_AGENT_PACKAGES) ## Run the heavy cases: huge inputs, more agents, Sentinel, Cluster, a longer fault run
 	@.ci/install-programs tmux
 	PERCH_TEST_STRICT=1 PERCH_TEST_HEAVY=1 go test -count=1 -p 1 -timeout 40m -run '^TestHeavy' ./...
+
+test-long: ## Run 1,000 faults and time the recoveries, for docs/delivery.md; about 15 minutes
+	@.ci/install-programs redis-server
+	PERCH_TEST_STRICT=1 PERCH_TEST_HEAVY=1 PERCH_FAULTS=1000 PERCH_RECOVERIES=10 \
+		go test -count=1 -timeout 90m -v -run '^TestHeavy(PromisesHoldUnderManyFaults|RecoveryTimes)$$' ./internal/e2e
 
 test-needs: $(WEB_PACKAGES) $(AGENT_PACKAGES)
 	@.ci/install-programs redis-server chromium

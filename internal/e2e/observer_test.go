@@ -12,6 +12,7 @@ import (
 
 	"github.com/perch/perch/client"
 	"github.com/perch/perch/internal/testkit/history"
+	"github.com/perch/perch/internal/testkit/process"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
@@ -21,12 +22,20 @@ type observer struct {
 	// reading is held by whoever wants the viewer to stop reading.
 	reading sync.Mutex
 
-	mu        sync.Mutex
-	record    history.Viewer
-	last      uint64
-	link      client.LinkStatus
-	liveAt    time.Time
-	unsettled int
+	mu     sync.Mutex
+	record history.Viewer
+	now    glance
+}
+
+// A glance is an observer's state at one moment.
+type glance struct {
+	client.LinkStatus
+	// last is the number of the latest event, and madeAt its time.
+	last   uint64
+	madeAt time.Time
+	// liveAt is when the viewer last connected.
+	liveAt            time.Time
+	resets, unsettled int
 }
 
 func observe(t *testing.T, options client.Options, session, name string) *observer {
@@ -43,30 +52,32 @@ func (o *observer) update(update client.Update) {
 	defer o.mu.Unlock()
 	switch {
 	case update.Opened != nil:
+		if n := len(o.record.Passes); n > o.now.resets {
+			// A stream that broke before its first event opens again with no reset.
+			if len(o.record.Passes[n-1].Sights) > 0 {
+				return
+			}
+			o.record.Passes = o.record.Passes[:n-1]
+		}
 		o.record.Passes = append(o.record.Passes, history.Pass{First: update.Opened.First})
+	case update.Reset != nil:
+		o.now.resets = len(o.record.Passes)
 	case update.Event != nil:
 		pass := &o.record.Passes[len(o.record.Passes)-1]
-		pass.Sights, o.last = append(pass.Sights, history.See(update.Event)), update.Event.GetSeq()
+		pass.Sights = append(pass.Sights, history.See(update.Event))
+		o.now.last, o.now.madeAt = update.Event.GetSeq(), time.UnixMilli(update.Event.GetTimeUnixMs())
 	case update.Link != nil:
-		if update.Link.Connected && !o.link.Connected {
-			o.liveAt = time.Now()
+		if update.Link.Connected && !o.now.Connected {
+			o.now.liveAt = time.Now()
 		}
-		o.link = *update.Link
+		o.now.LinkStatus = *update.Link
 	}
-}
-
-// A glance is an observer's state at one moment.
-type glance struct {
-	client.LinkStatus
-	last              uint64
-	liveAt            time.Time
-	resets, unsettled int
 }
 
 func (o *observer) glance() glance {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	return glance{o.link, o.last, o.liveAt, len(o.record.Passes) - 1, o.unsettled}
+	return o.now
 }
 
 // steer prompts the agent and answers its requests until ctx ends. It does not
@@ -100,14 +111,47 @@ func (o *observer) send(t *testing.T, waiting *sync.WaitGroup, command *sessionv
 	}
 	at := len(o.record.Sent)
 	o.record.Sent = append(o.record.Sent, history.Command{ID: pending.ID, Prompt: command.GetPrompt().GetText(), Request: command.GetAnswer().GetRequestId()})
-	o.unsettled++
+	o.now.unsettled++
 	waiting.Go(func() {
 		receipt, _ := pending.Settled(t.Context())
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		o.record.Sent[at].Told = receipt.GetStatus()
-		o.unsettled--
+		o.now.unsettled--
 	})
 }
 
 func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(from))] }
+
+func resolve(t *testing.T, options client.Options, session string) *client.Remote {
+	t.Helper()
+	sdk, err := client.Open(options)
+	if err != nil {
+		t.Fatal(err)
+	}
+	remote, err := sdk.Resolve(patient(t), session)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return remote
+}
+
+func openViewer(t *testing.T, options client.Options, session string, watch client.WatchOptions) *client.Viewer {
+	t.Helper()
+	viewer, err := resolve(t, options, session).Watch(patient(t), watch)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(viewer.Close)
+	return viewer
+}
+
+func patient(t *testing.T) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), process.Patience)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func prompting(text string) *sessionv1.Command {
+	return &sessionv1.Command{Body: &sessionv1.Command_Prompt{Prompt: &sessionv1.SendPrompt{Text: text}}}
+}

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -118,35 +117,6 @@ func TestASessionWorksAgainAfterItsRetentionHasPassed(t *testing.T) {
 	after := mine.Start("watch", "--json", s.id)
 	mine.Run("send", s.id, "say 1; exit 0")
 	wantEqual(t, "replies", replies(parse(t, after.Succeeds())), lines(3))
-}
-
-func openViewer(t *testing.T, options client.Options, session string, watch client.WatchOptions) *client.Viewer {
-	t.Helper()
-	ctx := patient(t)
-	sdk, err := client.Open(options)
-	if err != nil {
-		t.Fatal(err)
-	}
-	remote, err := sdk.Resolve(ctx, session)
-	if err != nil {
-		t.Fatal(err)
-	}
-	viewer, err := remote.Watch(ctx, watch)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { viewer.Close() })
-	return viewer
-}
-
-func patient(t *testing.T) context.Context {
-	ctx, cancel := context.WithTimeout(t.Context(), process.Patience)
-	t.Cleanup(cancel)
-	return ctx
-}
-
-func prompting(text string) *sessionv1.Command {
-	return &sessionv1.Command{Body: &sessionv1.Command_Prompt{Prompt: &sessionv1.SendPrompt{Text: text}}}
 }
 
 func TestAPromptRunsOnceThoughItsReceiptIsLostAndEverythingRestarts(t *testing.T) {

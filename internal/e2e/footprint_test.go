@@ -1,0 +1,59 @@
+//go:build unix
+
+package e2e
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/perch/perch/internal/testkit/probe"
+	"github.com/perch/perch/internal/testkit/process"
+)
+
+// A footprint is what a fleet holds on to.
+type footprint struct {
+	goroutines, descriptors int
+	keys                    []string
+}
+
+func (r *faultRun) footprint() (f footprint) {
+	for _, n := range r.nodes {
+		f.goroutines += int(n.metric("go_goroutines"))
+		f.descriptors += int(n.metric("process_open_fds"))
+	}
+	// A node keeps idle connections to Redis, up to the size of its pool.
+	f.descriptors -= r.store.connections()
+	// Sign-ins are meant to stay.
+	f.keys = slices.DeleteFunc(r.store.keys(), func(key string) bool {
+		return strings.HasPrefix(key, "perch:credential:") || strings.HasPrefix(key, "perch:invite:")
+	})
+	return f
+}
+
+// awaitFootprint leaves half-open connections as they are: the nodes must get
+// rid of them by themselves.
+func (r *faultRun) awaitFootprint(baseline footprint) {
+	var now footprint
+	if !process.Eventually(func() bool {
+		time.Sleep(100 * time.Millisecond)
+		now = r.footprint()
+		extra := slices.ContainsFunc(now.keys, func(key string) bool { return !slices.Contains(baseline.keys, key) })
+		return now.goroutines <= baseline.goroutines && now.descriptors <= baseline.descriptors && !extra
+	}) {
+		r.t.Errorf("the fleet started with %+v and ends with %+v", baseline, now)
+	}
+}
+
+// baseline returns the footprint after one quiet session, which starts what a
+// node starts on first use.
+func (r *faultRun) baseline() footprint {
+	keys := r.footprint().keys
+	r.finish(r.startSession(r.users[0], probe.New(r.t), 0, 2*len(r.nodes)))
+	process.Await(r.t, "the nodes to be at rest", func() bool {
+		return !slices.ContainsFunc(r.nodes, func(n *node) bool { return n.metric("perch_hosts")+n.metric("perch_watched_sessions") > 0 })
+	})
+	rested := r.footprint()
+	rested.keys = keys
+	return rested
+}
