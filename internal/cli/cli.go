@@ -88,7 +88,7 @@ standard input. State is kept in PERCH_HOME.`,
 		}
 		return commands
 	}
-	group("Host an agent:", connected(a.demoCommand(), a.claudeCommand(), a.runCommand())...)
+	group("Host an agent:", connected(a.demoCommand(), a.claudeCommand(), a.codexCommand(), a.geminiCommand(), a.openCodeCommand(), a.runCommand())...)
 	group("Watch and steer:", connected(a.watchCommand(), a.sendCommand(), a.approveCommand(), a.denyCommand(), a.interruptCommand())...)
 	group("Manage sessions:", connected(a.lsCommand(), a.shareCommand(), a.unshareCommand(), a.syncCommand())...)
 	group("Use a team's relay:", append(connected(a.loginCommand()), a.relayCommand())...)

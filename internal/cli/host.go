@@ -22,6 +22,8 @@ type hostFlags struct {
 	client.HostOptions
 	headless, json, lan bool
 	lanAddress          string
+	// hosted gets the host, in place of a screen, if the agent has the terminal.
+	hosted func(*client.Host)
 }
 
 func (f *hostFlags) register(cmd *cobra.Command) {
@@ -67,8 +69,12 @@ func (a *app) host(ctx context.Context, agent client.Agent, flags hostFlags) (er
 
 	var showing sync.WaitGroup
 	running, ended := context.WithCancel(context.WithoutCancel(ctx))
-	showing.Go(func() { screen.announce(running, host.ID()) })
-	showing.Go(func() { screen.follow(context.WithoutCancel(ctx), host) })
+	if flags.Attended {
+		flags.hosted(host)
+	} else {
+		showing.Go(func() { screen.announce(running, host.ID()) })
+		showing.Go(func() { screen.follow(context.WithoutCancel(ctx), host) })
+	}
 	status, err := host.Wait()
 	ended()
 	showing.Wait()

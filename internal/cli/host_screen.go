@@ -117,26 +117,34 @@ func (s *hostScreen) printWayIn(ctx context.Context, session string) {
 }
 
 func (s *hostScreen) printLink(ctx context.Context, session string) error {
-	options := client.ShareOptions{Role: relayv1.Role_ROLE_OWNER, Name: "owner", TTL: limits.LinkTTL}
-	if s.flags.OutboundOnly {
-		// This screen may be in front of an audience, and a link outlives the flag.
-		options.Role, options.Name = relayv1.Role_ROLE_VIEW, "audience"
-	}
-	remote, err := s.app.client.Resolve(ctx, session)
+	link, role, err := s.app.hostLink(ctx, session, s.flags)
 	if err != nil {
 		return err
 	}
-	link, err := remote.Share(ctx, options)
-	if err != nil {
-		return err
-	}
-	code := "For a phone, start with --lan or log in to a relay.\n"
+	code := lanHint + "\n"
 	if reachesOthers(link.URL) {
 		code, _ = s.style.QR(link.URL) // A link too long for a code still works as text.
 	}
 	s.aside(fmt.Sprintf("\n  %s\n\nOpen that link in a browser; %s.\nIn a terminal: perch watch %.8s\n%s\n",
-		tui.Line(link.URL), exposure(link, options.Role), session, code))
+		tui.Line(link.URL), exposure(link, role), session, code))
 	return nil
+}
+
+const lanHint = "For a phone, start with --lan or log in to a relay."
+
+// hostLink makes the link that a host shows.
+func (a *app) hostLink(ctx context.Context, session string, flags hostFlags) (client.Link, relayv1.Role, error) {
+	options := client.ShareOptions{Role: relayv1.Role_ROLE_OWNER, Name: "owner", TTL: limits.LinkTTL}
+	if flags.OutboundOnly {
+		// This screen may be in front of an audience, and a link outlives the flag.
+		options.Role, options.Name = relayv1.Role_ROLE_VIEW, "audience"
+	}
+	remote, err := a.client.Resolve(ctx, session)
+	if err != nil {
+		return client.Link{}, options.Role, err
+	}
+	link, err := remote.Share(ctx, options)
+	return link, options.Role, err
 }
 
 func (s *hostScreen) aside(text string) {

@@ -9,12 +9,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/perch/perch/client"
+	"github.com/perch/perch/client/agent/acp"
 	"github.com/perch/perch/client/agent/claude"
 )
 
 func (a *app) runCommand() *cobra.Command {
 	adapters := map[string]func(argv []string) client.Agent{
 		"stream-json": claude.StreamJSON,
+		"acp":         acp.New,
 	}
 	protocols := strings.Join(slices.Sorted(maps.Keys(adapters)), " or ")
 	var flags hostFlags

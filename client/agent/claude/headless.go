@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/perch/perch/client"
 	"github.com/perch/perch/client/agent/internal/adapt"
@@ -53,6 +54,8 @@ type headless struct {
 	process *supervisor.Process
 	control *control
 	reading sync.WaitGroup
+	// resumed is when a conversation was resumed, until its history is imported.
+	resumed time.Time
 
 	// Handle writes these, and the stream's reader reads them.
 	interrupted atomic.Bool
@@ -70,7 +73,12 @@ func (h *headless) Start(ctx context.Context, session *client.Session) (err erro
 			sessionv1.Capability_CAPABILITY_SET_MAX_THINKING_TOKENS, sessionv1.Capability_CAPABILITY_EDIT_INPUT,
 		}
 	})
-	h.process, err = supervisor.Start(ctx, supervisor.Command{Argv: h.argv(session), Dir: session.Folder(), Env: []string{nestedMark}})
+	argv := h.argv(session)
+	if h.name == agentName && hasFlag(argv, conversationFlags()...) {
+		h.resumed = time.Now()
+		h.importHistory(chosenConversation(argv))
+	}
+	h.process, err = supervisor.Start(ctx, supervisor.Command{Argv: argv, Dir: session.Folder(), Env: []string{nestedMark}})
 	if err != nil {
 		return err
 	}
@@ -78,6 +86,14 @@ func (h *headless) Start(ctx context.Context, session *client.Session) (err erro
 	h.control.initialize()
 	h.reading.Go(newStream(h).read)
 	return nil
+}
+
+// importHistory imports a resumed conversation as soon as its id is known.
+func (h *headless) importHistory(conversation string) {
+	if conversation != "" && !h.resumed.IsZero() {
+		(&transcript{path: findTranscript(conversation)}).importHistory(h.session, h.resumed)
+		h.resumed = time.Time{}
+	}
 }
 
 func (h *headless) Handle(ctx context.Context, input client.Input) error {

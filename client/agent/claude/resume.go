@@ -2,6 +2,7 @@ package claude
 
 import (
 	"cmp"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -24,7 +25,7 @@ func resumeArgs(session *client.Session, args []string) []string {
 	}
 	if findTranscript(id) == "" {
 		if previous.GetUsage() != nil {
-			session.Notice(sessionv1.Notice_LEVEL_WARNING, adapt.CannotResume)
+			adapt.CannotResume(session, errors.New("its transcript is gone"))
 		}
 		return nil
 	}

@@ -102,6 +102,7 @@ func (s *stream) record(line []byte) {
 		s.skipped.Add("invalid JSON")
 		return
 	}
+	s.agent.importHistory(r.Conversation)
 	switch r.Type {
 	case "user", "assistant":
 		s.message(&r)
@@ -222,7 +223,9 @@ func (s *stream) system(r *streamRecord) {
 		s.emit(adapt.Retry(retry))
 	case "compact_boundary":
 		s.context = 0
-		s.emit(adapt.Divider(sessionv1.Divider_KIND_COMPACTED))
+		divider := adapt.Divider(sessionv1.Divider_KIND_COMPACTED)
+		divider.SourceId = r.UUID
+		s.emit(divider)
 	case "task_started":
 		s.link(r.TaskID, r.CallID)
 	case "background_tasks_changed":

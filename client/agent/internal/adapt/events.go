@@ -54,9 +54,10 @@ func Warner(session *client.Session) func(string) {
 	return func(text string) { session.Notice(sessionv1.Notice_LEVEL_WARNING, text) }
 }
 
-// CannotResume is the notice for a continued session whose agent has lost the
-// conversation.
-const CannotResume = "The agent could not resume its conversation, so it starts with no memory of the above."
+// CannotResume tells a continued session that its agent has lost the conversation.
+func CannotResume(session *client.Session, why error) {
+	Warner(session)(fmt.Sprintf("The agent starts with no memory of the above, because it could not resume its conversation: %v", why))
+}
 
 // What an agent can be doing, for Agent.activity.
 const (

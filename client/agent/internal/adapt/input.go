@@ -61,3 +61,16 @@ func Options(allow, lasting, deny string) []*sessionv1.Option {
 	}
 	return append(options, &sessionv1.Option{Id: OptionDeny, Kind: sessionv1.Option_KIND_DENY, Label: deny})
 }
+
+// Share raises a request that the agent's own terminal shows too. settle closes it
+// with the outcome there, unless a viewer's answer came first.
+func Share(session *client.Session, parent string, request *sessionv1.Request, decide func(*sessionv1.Resolution) error) (settle func(sessionv1.Resolution_Outcome)) {
+	closeWith := session.RequestShared(parent, request, decide)
+	return func(outcome sessionv1.Resolution_Outcome) {
+		resolution := &sessionv1.Resolution{Outcome: outcome}
+		if outcome != sessionv1.Resolution_OUTCOME_CANCELLED {
+			resolution.Message = "answered at the terminal"
+		}
+		closeWith(resolution)
+	}
+}

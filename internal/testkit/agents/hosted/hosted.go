@@ -25,8 +25,9 @@ const Patience = 20 * time.Second
 type Device struct {
 	*client.Client
 	// Home is its state folder.
-	Home string
-	t    testing.TB
+	Home     string
+	RelayURL string
+	t        testing.TB
 }
 
 // NewDevice starts a relay and signs a device in.
@@ -43,7 +44,7 @@ func NewDevice(t testing.TB) *Device {
 		_ = server.Shutdown(ctx)
 		serving.Wait()
 	})
-	d := &Device{Home: t.TempDir(), t: t}
+	d := &Device{Home: t.TempDir(), RelayURL: config.PublicURL, t: t}
 	d.Client = Must(client.Open(client.Options{Home: d.Home}))
 	Must(d.Login(t.Context(), Must(relay.Invite(t.Context(), config, "ada"))))
 	return d

@@ -1,0 +1,260 @@
+// Package acp adapts any agent that speaks the Agent Client Protocol, version 1.
+//
+// It uses the ACP SDK's messages but not its connection, which closes when 1,024
+// notifications are waiting or a line passes 10 MiB.
+package acp
+
+import (
+	"cmp"
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync"
+
+	sdk "github.com/coder/acp-go-sdk"
+
+	"github.com/perch/perch/client"
+	"github.com/perch/perch/client/agent/internal/adapt"
+	"github.com/perch/perch/client/agent/internal/rpc"
+	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
+)
+
+// New returns an agent that is run as given. In a continued session it resumes
+// its conversation, if it can.
+func New(argv []string) client.Agent { return &agent{argv: argv} }
+
+// Gemini returns Gemini CLI, found on PATH and run with args.
+func Gemini(args []string) client.Agent { return New(append([]string{"gemini", "--acp"}, args...)) }
+
+// OpenCode returns opencode, found on PATH and run with args.
+func OpenCode(args []string) client.Agent { return New(append([]string{"opencode", "acp"}, args...)) }
+
+type agent struct {
+	argv    []string
+	session *client.Session
+	child   *rpc.Child
+	skipped adapt.Skipped
+
+	// The handshake sets these.
+	id          sdk.SessionId
+	takesImages bool
+
+	mu       sync.Mutex
+	settings settings
+	updates  updates
+	// replaying is set from the loading of a conversation to the next prompt. What
+	// the agent replays is in the session already.
+	replaying bool
+	cancelled bool
+}
+
+func (a *agent) Start(ctx context.Context, session *client.Session) (err error) {
+	a.session = session
+	a.updates = updates{session: session, mu: &a.mu, calls: map[sdk.ToolCallId]*call{}}
+	if a.child, err = rpc.Spawn(ctx, session, a.argv); err != nil {
+		return err
+	}
+	session.Describe(func(agent *sessionv1.Agent) {
+		agent.Name = filepath.Base(a.argv[0])
+		agent.Limitations = []string{"ACP cannot pass on an edited command, a reason for a denial or a thinking limit."}
+	})
+	a.settings.publish(session)
+	a.child.Run(ctx, &a.skipped, a.receive, a.handshake)
+	return nil
+}
+
+func (a *agent) handshake(ctx context.Context) error {
+	var hello sdk.InitializeResponse
+	request := sdk.InitializeRequest{ProtocolVersion: sdk.ProtocolVersionNumber, ClientInfo: &sdk.Implementation{Name: "perch", Version: "1"}}
+	if err := a.child.Call(ctx, sdk.AgentMethodInitialize, request, &hello); err != nil {
+		return err
+	}
+	a.takesImages = hello.AgentCapabilities.PromptCapabilities.Image
+
+	var opened opened
+	if !a.resume(ctx, hello.AgentCapabilities, &opened) {
+		request := sdk.NewSessionRequest{Cwd: a.session.Folder(), McpServers: []sdk.McpServer{}}
+		if err := a.child.Call(ctx, sdk.AgentMethodSessionNew, request, &opened); err != nil {
+			return err
+		}
+	}
+	a.id = opened.SessionID
+	a.session.Describe(func(agent *sessionv1.Agent) {
+		agent.ConversationId = string(a.id)
+		if info := hello.AgentInfo; info != nil {
+			agent.Name, agent.Version = cmp.Or(value(info.Title), info.Name, agent.GetName()), info.Version
+		}
+	})
+	a.changeSettings(func(s *settings) { s.open(opened) })
+	return nil
+}
+
+func (a *agent) resume(ctx context.Context, can sdk.AgentCapabilities, opened *opened) bool {
+	id := sdk.SessionId(a.session.Previous().GetConversationId())
+	if id == "" {
+		return false
+	}
+	method := sdk.AgentMethodSessionLoad
+	if can.SessionCapabilities.Resume != nil {
+		method = sdk.AgentMethodSessionResume
+	}
+	err := errors.New("it has no way to")
+	if can.LoadSession || can.SessionCapabilities.Resume != nil {
+		a.mu.Lock()
+		a.replaying = true
+		a.mu.Unlock()
+		request := sdk.LoadSessionRequest{SessionId: id, Cwd: a.session.Folder(), McpServers: []sdk.McpServer{}}
+		if err = a.child.Call(ctx, method, request, opened); err == nil {
+			opened.SessionID = id
+			return true
+		}
+	}
+	adapt.CannotResume(a.session, err)
+	return false
+}
+
+func (a *agent) Handle(ctx context.Context, input client.Input) error {
+	if err := a.child.Ready(ctx); err != nil {
+		return err
+	}
+	switch body := input.GetBody().(type) {
+	case *sessionv1.Command_Prompt:
+		return a.prompt(input)
+	case *sessionv1.Command_Interrupt:
+		a.mu.Lock()
+		a.cancelled = true
+		a.mu.Unlock()
+		return a.child.Notify(sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: a.id})
+	case *sessionv1.Command_SetModel:
+		return a.choose(ctx, &a.settings.model, body.SetModel.GetModel())
+	case *sessionv1.Command_SetPermissionMode:
+		return a.choose(ctx, &a.settings.mode, body.SetPermissionMode.GetMode())
+	}
+	return adapt.ErrUnsupported
+}
+
+func (a *agent) prompt(input client.Input) error {
+	blocks := []sdk.ContentBlock{sdk.TextBlock(adapt.PromptText(input))}
+	for _, file := range input.GetPrompt().GetAttachments() {
+		if adapt.IsImage(file) {
+			if !a.takesImages {
+				return fmt.Errorf("this agent takes no images: send the prompt without %q", file.GetName())
+			}
+			blocks = append(blocks, sdk.ImageBlock(base64.StdEncoding.EncodeToString(file.GetData()), file.GetMediaType()))
+			continue
+		}
+		text, err := adapt.AttachedText(file)
+		if err != nil {
+			return err
+		}
+		blocks = append(blocks, sdk.TextBlock(text))
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if err := a.child.Go(sdk.AgentMethodSessionPrompt, sdk.PromptRequest{SessionId: a.id, Prompt: blocks}, a.turnEnded); err != nil {
+		return err
+	}
+	a.replaying, a.cancelled = false, false
+	a.updates.beginTurn()
+	return nil
+}
+
+func (a *agent) turnEnded(result json.RawMessage, err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.updates.endTurn()
+	var response sdk.PromptResponse
+	adapt.Decode(result, &response)
+	if used := response.Usage; used != nil {
+		adapt.Account(a.session, func(usage *sessionv1.Usage) {
+			usage.InputTokens += count(used.InputTokens)
+			usage.OutputTokens += count(used.OutputTokens)
+			usage.CacheReadTokens += count(value(used.CachedReadTokens))
+			usage.CacheWriteTokens += count(value(used.CachedWriteTokens))
+		})
+	}
+	switch reason := response.StopReason; {
+	case errors.Is(err, rpc.ErrClosed):
+		// The end of the session says why.
+	case a.cancelled, reason == sdk.StopReasonCancelled:
+		a.session.EndTurn(sessionv1.TurnEnd_REASON_INTERRUPTED, "")
+	case err != nil:
+		a.session.EndTurn(sessionv1.TurnEnd_REASON_ERROR, err.Error())
+	case reason == sdk.StopReasonMaxTokens, reason == sdk.StopReasonMaxTurnRequests:
+		a.session.EndTurn(sessionv1.TurnEnd_REASON_CUT_OFF, "")
+	case reason == sdk.StopReasonRefusal:
+		a.session.EndTurn(sessionv1.TurnEnd_REASON_ERROR, "The model refused to go on.")
+	default:
+		a.session.EndTurn(sessionv1.TurnEnd_REASON_DONE, "")
+	}
+}
+
+func (a *agent) receive(m *rpc.Message) {
+	switch {
+	case m.Method == sdk.ClientMethodSessionUpdate:
+		a.update(m.Params)
+	case m.Method == sdk.ClientMethodSessionRequestPermission:
+		a.requestPermission(m)
+	case m.IsRequest():
+		adapt.Refused(a.session, m.Method)
+		a.child.Refuse(m)
+	case m.Error != nil:
+		a.session.Notice(sessionv1.Notice_LEVEL_ERROR, m.Error.Error())
+	default:
+		a.skipped.Add(m.Method)
+	}
+}
+
+func (a *agent) update(params json.RawMessage) {
+	var notification struct{ Update sdk.SessionUpdate }
+	adapt.Decode(params, &notification)
+	switch u := notification.Update; {
+	case u.AvailableCommandsUpdate != nil:
+		a.changeSettings(func(s *settings) { s.commands = u.AvailableCommandsUpdate.AvailableCommands })
+	case u.CurrentModeUpdate != nil:
+		a.changeSettings(func(s *settings) { s.mode.current = string(u.CurrentModeUpdate.CurrentModeId) })
+	case u.ConfigOptionUpdate != nil:
+		a.changeSettings(func(s *settings) { s.configure(u.ConfigOptionUpdate.ConfigOptions) })
+	default:
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		if !a.replaying && !a.updates.apply(u, params) {
+			a.unknownUpdate(params)
+		}
+	}
+}
+
+func (a *agent) unknownUpdate(params json.RawMessage) {
+	var notification struct {
+		Update struct {
+			SessionUpdate string
+			Error         adapt.Problem
+		}
+	}
+	adapt.Decode(params, &notification)
+	a.skipped.Add(notification.Update.SessionUpdate)
+	if problem := notification.Update.Error; problem != "" {
+		a.session.Notice(sessionv1.Notice_LEVEL_ERROR, string(problem))
+	}
+}
+
+func (a *agent) Wait() error {
+	err := a.child.Wait()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.updates.endTurn()
+	a.skipped.Report(a.session)
+	return err
+}
+
+func value[T any](pointer *T) (zero T) {
+	if pointer == nil {
+		return zero
+	}
+	return *pointer
+}
+
+func count(n int64) uint64 { return uint64(max(n, 0)) }

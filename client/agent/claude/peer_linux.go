@@ -1,0 +1,11 @@
+package claude
+
+import "golang.org/x/sys/unix"
+
+func socketPeer(fd uintptr) int64 {
+	peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
+	if err != nil {
+		return 0
+	}
+	return int64(peer.Pid)
+}

@@ -1,0 +1,7 @@
+//go:build !linux && !darwin
+
+package claude
+
+// socketPeer cannot tell callers apart here, which leaves the folder's
+// permissions as the only guard.
+func socketPeer(uintptr) int64 { return 0 }

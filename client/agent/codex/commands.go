@@ -1,0 +1,112 @@
+package codex
+
+import (
+	"context"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/perch/perch/client"
+	"github.com/perch/perch/client/agent/internal/adapt"
+	"github.com/perch/perch/client/agent/internal/rpc"
+	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
+)
+
+// slashCommand returns the name in a prompt that is only "/name", or "". The
+// app-server has no such commands, so any that Perch lacks is text to the model.
+func slashCommand(input client.Input) string {
+	if name, ok := strings.CutPrefix(strings.TrimSpace(adapt.PromptText(input)), "/"); ok {
+		return name
+	}
+	return ""
+}
+
+func (t *thread) handle(ctx context.Context, input client.Input) error {
+	t.mu.Lock()
+	server, id := t.server, t.id
+	t.mu.Unlock()
+	if server == nil {
+		return errors.New("no conversation is open")
+	}
+	switch body := input.GetBody().(type) {
+	case *sessionv1.Command_Prompt:
+		if slashCommand(input) == "compact" {
+			return server.Call(ctx, "thread/compact/start", object{"threadId": id}, nil)
+		}
+		return t.prompt(ctx, server, id, input)
+	case *sessionv1.Command_Interrupt:
+		return t.interrupt(ctx, server, id)
+	case *sessionv1.Command_SetModel:
+		return server.Call(ctx, "thread/settings/update", object{"threadId": id, "model": body.SetModel.GetModel()}, nil)
+	case *sessionv1.Command_SetPermissionMode:
+		mode := body.SetPermissionMode.GetMode()
+		if !slices.ContainsFunc(modes(), func(e *sessionv1.Menu_Entry) bool { return e.GetId() == mode }) {
+			return fmt.Errorf("there is no mode %.40q: choose readOnly or workspaceWrite", mode)
+		}
+		return server.Call(ctx, "thread/settings/update", object{"threadId": id, "sandboxPolicy": object{"type": mode}}, nil)
+	}
+	return adapt.ErrUnsupported
+}
+
+func (t *thread) prompt(ctx context.Context, server *rpc.Peer, id string, input client.Input) error {
+	parts := []object{{"type": "text", "text": adapt.PromptText(input)}}
+	for _, file := range input.GetPrompt().GetAttachments() {
+		if adapt.IsImage(file) {
+			parts = append(parts, object{"type": "image", "url": "data:" + file.GetMediaType() + ";base64," + base64.StdEncoding.EncodeToString(file.GetData())})
+			continue
+		}
+		text, err := adapt.AttachedText(file)
+		if err != nil {
+			return err
+		}
+		parts = append(parts, object{"type": "text", "text": text})
+	}
+	t.mu.Lock()
+	if t.turn == "" {
+		t.started = make(chan struct{})
+	}
+	t.mu.Unlock()
+	return server.Call(ctx, "turn/start", object{"threadId": id, "clientUserMessageId": input.GetId(), "input": parts}, nil)
+}
+
+func (t *thread) interrupt(ctx context.Context, server *rpc.Peer, id string) error {
+	// Codex accepts a prompt a moment before it names the turn.
+	t.mu.Lock()
+	started := t.started
+	t.mu.Unlock()
+	if started != nil {
+		select {
+		case <-started:
+		case <-ctx.Done():
+		}
+	}
+	t.mu.Lock()
+	turn := t.turn
+	var running []string
+	for itemID, open := range t.items {
+		if open.turn == turn {
+			running = append(running, itemID)
+		}
+	}
+	t.mu.Unlock()
+	if turn == "" {
+		return nil
+	}
+	if err := server.Call(ctx, "turn/interrupt", object{"threadId": id, "turnId": turn}, nil); err != nil {
+		return err
+	}
+	// Codex lets the turn's commands run on, where no viewer could stop them.
+	var terminals struct {
+		Data []struct{ ItemID, ProcessID string }
+	}
+	_ = server.Call(ctx, "thread/backgroundTerminals/list", object{"threadId": id}, &terminals)
+	for _, terminal := range terminals.Data {
+		if slices.Contains(running, terminal.ItemID) {
+			_ = server.Go("thread/backgroundTerminals/terminate", object{"threadId": id, "processId": terminal.ProcessID}, func(json.RawMessage, error) {})
+		}
+	}
+	return nil
+}

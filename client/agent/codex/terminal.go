@@ -1,0 +1,154 @@
+package codex
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/perch/perch/client"
+	"github.com/perch/perch/client/agent/internal/adapt"
+	"github.com/perch/perch/client/agent/internal/rpc"
+	"github.com/perch/perch/client/agent/supervisor"
+	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
+)
+
+// serverGrace is how long the app-server has to stop once its UI has gone.
+const serverGrace = 3 * time.Second
+
+// Terminal returns Codex, found on PATH and run with args, with its own UI on the
+// host's terminal.
+//
+// The UI reaches a private app-server through Perch, which passes every message
+// on unchanged and adds its own. So Perch always knows which thread the UI has
+// open, and what was answered at the keyboard.
+//
+// link returns what the UI shows once it is open. It may be nil.
+func Terminal(args []string, link func(context.Context) (string, error)) client.Agent {
+	return &terminal{args: args, link: link, open: make(chan struct{})}
+}
+
+type terminal struct {
+	args         []string
+	link         func(context.Context) (string, error)
+	thread       *thread
+	ui, server   *supervisor.Process
+	serverSocket string
+	running      sync.WaitGroup
+
+	// open is closed once the UI has opened its first thread.
+	open     chan struct{}
+	openOnce sync.Once
+	// importing is held while a thread's history is fetched. Whatever would add to
+	// the thread waits for it, so that history and live events never overlap.
+	importing sync.RWMutex
+	// err is why the app-server ended before its UI.
+	err error
+}
+
+func (t *terminal) Start(ctx context.Context, session *client.Session) error {
+	t.thread = newThread(session)
+	listener, dir, err := adapt.ListenPrivately(ctx)
+	if err != nil {
+		return err
+	}
+	t.serverSocket = filepath.Join(dir, "codex.sock")
+	// The app-server outlives ctx, so that the UI can leave in good order.
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	ctx, stopUI := context.WithCancel(ctx)
+	server := adapt.SocketServer(life, http.HandlerFunc(t.serveUI), nil)
+	cleanUp := func() {
+		stopUI()
+		end()
+		_, _ = server.Close(), listener.Close()
+		if t.server != nil {
+			<-t.server.Done()
+		}
+		_ = os.RemoveAll(dir)
+	}
+
+	t.server, err = supervisor.Start(life, supervisor.Command{
+		Argv: slices.Concat([]string{program, "app-server", "--listen", "unix://" + t.serverSocket}, configArgs(t.args)),
+		Dir:  session.Folder(), Grace: serverGrace,
+	})
+	if err == nil {
+		t.running.Go(func() { t.server.ReadRecords(func([]byte) {}, func(string) {}) })
+		t.ui, err = supervisor.Start(ctx, supervisor.Command{
+			Argv: slices.Concat([]string{program, "--remote", "unix://" + listener.Addr().String()}, t.resumeArgs(session), t.args),
+			Dir:  session.Folder(), Streams: supervisor.Terminal,
+		})
+	}
+	if err != nil {
+		cleanUp()
+		return err
+	}
+	t.running.Go(func() { _ = server.Serve(listener) })
+	t.running.Go(func() {
+		defer cleanUp()
+		select {
+		case <-t.ui.Done():
+		case <-t.server.Done():
+			t.err = t.server.Wait()
+			stopUI()
+			<-t.ui.Done()
+		}
+	})
+	return nil
+}
+
+// configArgs picks the arguments that the app-server must have too.
+func configArgs(args []string) (picked []string) {
+	for i, arg := range args {
+		if name, _, joined := strings.Cut(arg, "="); slices.Contains([]string{"-c", "--config", "--enable", "--disable"}, name) {
+			picked = append(picked, arg)
+			if !joined && i+1 < len(args) {
+				picked = append(picked, args[i+1])
+			}
+		}
+	}
+	return picked
+}
+
+func (t *terminal) resumeArgs(session *client.Session) []string {
+	id := session.Previous().GetConversationId()
+	if id == "" || slices.Contains(t.args, "resume") || slices.Contains(t.args, "fork") {
+		return nil
+	}
+	return []string{"resume", id}
+}
+
+func (t *terminal) Handle(ctx context.Context, input client.Input) error {
+	ctx, cancel := rpc.Patiently(ctx)
+	defer cancel()
+	if name := slashCommand(input); name == "clear" || name == "new" {
+		return errors.New("only the terminal can start a new conversation, or it would be left on the old one")
+	}
+	select {
+	case <-t.open:
+	case <-ctx.Done():
+		return errors.New("the agent has no conversation open yet: it may be waiting for an answer at its terminal")
+	}
+	t.importing.RLock()
+	t.importing.RUnlock() //nolint:staticcheck // It only waits.
+	return t.thread.handle(ctx, input)
+}
+
+func (t *terminal) Wait() error {
+	t.running.Wait()
+	t.thread.skipped.Report(t.thread.session)
+	if t.err != nil {
+		return t.err
+	}
+	return t.ui.Wait()
+}
+
+func (t *terminal) onlyAtTheTerminal(method string) {
+	if strings.HasPrefix(method, "mcpServer/") {
+		t.thread.session.Notice(sessionv1.Notice_LEVEL_WARNING, "Codex is waiting for an answer that can be given only at its terminal.")
+	}
+}

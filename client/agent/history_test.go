@@ -1,0 +1,69 @@
+//go:build unix
+
+package agent_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/perch/perch/client"
+	"github.com/perch/perch/client/agent/claude"
+	"github.com/perch/perch/client/agent/codex"
+	"github.com/perch/perch/internal/testkit/agents"
+	"github.com/perch/perch/internal/testkit/agents/hosted"
+	"github.com/perch/perch/internal/testkit/model"
+)
+
+// converse leaves an agent with a conversation that no other device knows of.
+func converse(t *testing.T, box *agents.Sandbox, agent client.Agent, messages int) (id string, talk []string) {
+	t.Helper()
+	box.Enter()
+	run := hosted.Start(t, agent, box.Folder)
+	for i := range messages / 2 {
+		run.Turn(fmt.Sprint("earlier ", i))
+	}
+	run.Stop()
+	if talk = run.Talk(); len(talk) != messages {
+		run.Fatalf("the conversation has %d messages", len(talk))
+	}
+	return run.State().GetAgent().GetConversationId(), talk
+}
+
+func TestHeadlessClaudeImportsWhatTheSessionLacks(t *testing.T) {
+	box := agents.Claude(t)
+	id, talk := converse(t, box, claude.Headless(nil), 6)
+	device := hosted.NewDevice(t)
+	run := device.Run(claude.Headless([]string{"--resume", id}), client.HostOptions{Folder: box.Folder})
+	run.Turn("adopted")
+	run.Stop()
+
+	elsewhere := hosted.Start(t, claude.Headless([]string{"--resume", id}), box.Folder)
+	elsewhere.Turn("meanwhile")
+	elsewhere.Stop()
+
+	run = device.Run(claude.Headless(nil), client.HostOptions{Folder: box.Folder, Continue: true})
+	run.Turn("continued")
+	run.WantTalk(append(talk, "> adopted", model.Fallback, "> meanwhile", model.Fallback, "> continued", model.Fallback)...)
+}
+
+func TestHeavyResumingAHundredMessagesAndAddingTwo(t *testing.T) {
+	forEachUI(t, func(d *desk) {
+		headless, appends, copies := claude.Headless, "--resume ID", "--resume ID --fork-session"
+		if d.command == "codex" {
+			headless, appends, copies = codex.Headless, "resume ID", "fork ID"
+		}
+		id, talk := converse(d.t, d.box, headless(nil), 100)
+		add := func(flags, args, prompt string) {
+			d.launch(flags, strings.Replace(args, "ID", id, 1))
+			d.Turn(prompt)
+			d.WantTalk(slices.Concat(talk, []string{"> " + prompt, model.Fallback})...)
+			d.quit()
+		}
+		add("", copies, "in a copy")
+		add("", appends, "in place")
+		talk = d.Talk()
+		add("--continue", copies, "in a copy of this session")
+	})
+}

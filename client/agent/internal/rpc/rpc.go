@@ -1,0 +1,158 @@
+// Package rpc is the calling side of JSON-RPC, for adapters that must see an
+// agent's responses, requests and notifications in the order that it sent them.
+// The adapter reads the messages itself, and passes the responses to Settle.
+package rpc
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strconv"
+	"sync"
+
+	"github.com/perch/perch/client/agent/internal/adapt"
+)
+
+// A Message is a request, a notification or a response.
+type Message struct {
+	ID     json.RawMessage
+	Method string
+	Params json.RawMessage
+	Result json.RawMessage
+	Error  *Error
+}
+
+// IsRequest reports whether the message needs a response.
+func (m *Message) IsRequest() bool { return m.Method != "" && m.ID != nil && string(m.ID) != "null" }
+
+// An Error is a peer's refusal.
+type Error struct {
+	Message string
+	Data    struct{ Details, Message string }
+}
+
+func (e *Error) Error() string {
+	// Some agents pass on the body of the model's own error response.
+	var quoted struct{ Error adapt.Problem }
+	if adapt.Decode([]byte(e.Message), &quoted) && quoted.Error != "" {
+		return string(quoted.Error)
+	}
+	if details := e.Data.Details + e.Data.Message; details != "" {
+		return e.Message + ": " + details
+	}
+	return e.Message
+}
+
+// ErrClosed fails the calls to a peer that has gone.
+var ErrClosed = errors.New("the agent has exited")
+
+// firstID keeps clear of the ids of another client that shares the connection.
+const firstID = 1 << 30
+
+// A Peer is the other end of a connection. It is safe for concurrent use.
+type Peer struct {
+	send func(any) error
+
+	mu      sync.Mutex
+	calls   int
+	awaited map[string]func(json.RawMessage, error)
+}
+
+// NewPeer returns a peer that send reaches.
+func NewPeer(send func(message any) error) *Peer {
+	return &Peer{send: send, awaited: map[string]func(json.RawMessage, error){}}
+}
+
+type object = map[string]any
+
+// Go sends a request. Unless that fails, Settle or Close calls done once.
+func (p *Peer) Go(method string, params any, done func(result json.RawMessage, err error)) error {
+	p.mu.Lock()
+	if p.awaited == nil {
+		p.mu.Unlock()
+		return ErrClosed
+	}
+	id := firstID + p.calls
+	p.calls++
+	p.awaited[strconv.Itoa(id)] = done
+	p.mu.Unlock()
+	err := p.send(object{"jsonrpc": "2.0", "id": id, "method": method, "params": params})
+	if err != nil && p.take(strconv.Itoa(id)) != nil {
+		return err
+	}
+	return nil
+}
+
+// Call sends a request and decodes its result, unless result is nil.
+func (p *Peer) Call(ctx context.Context, method string, params, result any) error {
+	var raw json.RawMessage
+	answered := make(chan error, 1)
+	err := p.Go(method, params, func(result json.RawMessage, err error) {
+		raw = result
+		answered <- err
+	})
+	if err != nil {
+		return err
+	}
+	select {
+	case err = <-answered:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	if err == nil && result != nil {
+		adapt.Decode(raw, result)
+	}
+	return err
+}
+
+// Notify sends a notification.
+func (p *Peer) Notify(method string, params any) error {
+	return p.send(object{"jsonrpc": "2.0", "method": method, "params": params})
+}
+
+// Reply answers a request.
+func (p *Peer) Reply(id json.RawMessage, result any) error {
+	return p.send(object{"jsonrpc": "2.0", "id": id, "result": result})
+}
+
+// Refuse answers a request whose method is not implemented.
+func (p *Peer) Refuse(request *Message) {
+	const methodNotFound = -32601
+	_ = p.send(object{"jsonrpc": "2.0", "id": request.ID, "error": object{"code": methodNotFound, "message": "Perch does not implement " + request.Method}})
+}
+
+// Settle reports whether a message is the response to one of our requests, and
+// if so delivers it.
+func (p *Peer) Settle(m *Message) bool {
+	if m.Method != "" {
+		return false
+	}
+	switch done := p.take(string(m.ID)); {
+	case done == nil:
+		return false
+	case m.Error != nil:
+		done(nil, m.Error)
+	default:
+		done(m.Result, nil)
+	}
+	return true
+}
+
+// Close fails every request that has no response, and all later ones.
+func (p *Peer) Close() {
+	p.mu.Lock()
+	awaited := p.awaited
+	p.awaited = nil
+	p.mu.Unlock()
+	for _, done := range awaited {
+		done(nil, ErrClosed)
+	}
+}
+
+func (p *Peer) take(id string) func(json.RawMessage, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	done := p.awaited[id]
+	delete(p.awaited, id)
+	return done
+}

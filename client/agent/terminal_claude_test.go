@@ -1,0 +1,260 @@
+//go:build unix
+
+package agent_test
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"net"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/perch/perch/internal/testkit/agents/hosted"
+	"github.com/perch/perch/internal/testkit/model"
+	"github.com/perch/perch/internal/testkit/process"
+	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
+)
+
+type object = map[string]any
+
+func use(name string, input object) model.Step {
+	return model.Step{Calls: []model.Call{{Name: name, Input: input}}}
+}
+
+func (d *desk) divider(kind sessionv1.Divider_Kind) {
+	d.t.Helper()
+	hosted.Next(d.View, (*sessionv1.Event).GetDivider, func(got *sessionv1.Divider) bool { return got.GetKind() == kind })
+}
+
+// filesWith lists the files in the agent's home that contain text.
+func (d *desk) filesWith(text string) (paths []string) {
+	_ = filepath.WalkDir(d.box.Home, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			if data, _ := os.ReadFile(path); strings.Contains(string(data), text) {
+				paths = append(paths, path)
+			}
+		}
+		return nil
+	})
+	return paths
+}
+
+func TestHeavyTheLinkIsShownAndNotStored(t *testing.T) {
+	forEachUI(t, func(d *desk) {
+		d.launch("")
+		if d.command == "claude" {
+			d.shows("1 watching (ada")
+			d.enter("/perch")
+		}
+		d.shows("/s/")
+		link := regexp.MustCompile(`http://\S+#\S+`).FindString(regexp.MustCompile(`\n +(\S+)\n`).ReplaceAllString(d.screen(), "$1\n"))
+		d.device.Watch(link).Turn("by the link")
+		d.quit()
+		secret := link[len(link)-20:]
+		if stored := d.filesWith(secret); len(stored) > 0 || len(d.box.Model.Requests(secret)) > 0 {
+			d.Fatalf("the link reached the model, or the files %v", stored)
+		}
+	})
+}
+
+func TestHeavyAKilledHostLeavesNoAgent(t *testing.T) {
+	forEachUI(t, func(d *desk) {
+		d.launch("")
+		d.Say(d.runs("take a nap", hosted.Sleeper))
+		d.Allow(d.NextRequest())
+		awaitGone := d.AwaitSleeper(d.box.Folder)
+		host, _, _ := strings.Cut(d.processes()[0], " ")
+		running := d.processes()
+		hosted.Must(0, syscall.Kill(hosted.Must(strconv.Atoi(host)), syscall.SIGKILL))
+		awaitGone()
+		awaitAllGone(d.t, running)
+	})
+}
+
+func TestHeavyClaudeCommandsFromAfar(t *testing.T) {
+	d := newDesk(t, claudeUI)
+	d.launch("")
+	d.Turn(d.says("first words", "One."))
+	d.Say("/compact")
+	d.divider(sessionv1.Divider_KIND_COMPACTED)
+	d.Say("/clear")
+	d.divider(sessionv1.Divider_KIND_CLEARED)
+	d.Apply(hosted.SetModel("haiku"))
+	d.Say(d.says("fresh words", "Two."))
+	hosted.Next(d.View, (*sessionv1.Event).GetReply)
+	d.TurnEnds(done)
+	d.WantTalk("> first words", "One.", "> /compact", "> /clear", "> fresh words", "Two.")
+	if request := d.box.Model.Requests("fresh words")[0]; !strings.Contains(request.Model, "haiku") || strings.Contains(request.Body, "first words") {
+		d.Fatalf("the request went to %s, or has the cleared conversation", request.Model)
+	}
+	d.Until("the usage", func() bool { return d.State().GetAgent().GetUsage().GetCostUsd() > 0 })
+
+	for _, command := range []*sessionv1.Command{hosted.Prompt("/model opus"), hosted.SetMode("plan")} {
+		if _, err := d.Do(d.Context(), command); err == nil {
+			d.Fatalf("%v was applied", command)
+		}
+	}
+	d.Say("!touch bang")
+	d.Until("the model to get the text", func() bool { return len(d.box.Model.Requests("!touch bang")) > 0 })
+	d.quit()
+	if hosted.Exists(d.box.Folder, "bang") || hosted.Exists(d.box.Home, ".claude/settings.json") || hosted.Exists(d.box.Folder, ".claude") {
+		d.Fatalf("a prompt ran as a command, or settings were written")
+	}
+}
+
+func TestHeavyClaudeQuestionsAndPlans(t *testing.T) {
+	d := newDesk(t, claudeUI)
+	d.launch("")
+	d.Say(d.box.Model.On("ask me", use("AskUserQuestion", object{"questions": []object{{
+		"question": "Which colour?", "header": "Colour", "multiSelect": false,
+		"options": []object{{"label": "Teal", "description": "Calm"}, {"label": "Ochre", "description": "Warm"}},
+	}}})))
+	request := d.NextRequest()
+	d.shows("Which colour?")
+	d.Choose(request, sessionv1.Option_KIND_ALLOW_ONCE, &sessionv1.Answer{Selections: []*sessionv1.Selection{{Values: []string{"mauve"}}}})
+	d.TurnEnds(done)
+	if len(d.box.Model.Requests("mauve")) == 0 {
+		d.Fatalf("the model did not get the answer")
+	}
+
+	d.Turn("/plan")
+	d.Turn("think first")
+	path := regexp.MustCompile(`/[^\s"]*/plans/[\w-]+\.md`).FindString(d.box.Model.Requests("think first")[0].Body)
+	d.Say(d.box.Model.On("now plan", use("Write", object{"file_path": path, "content": "1. Paint it."}), use("ExitPlanMode", object{}), model.Step{Command: "touch asked"}))
+	if request = d.NextRequest(); request.GetKind() != sessionv1.Request_KIND_PLAN || request.GetText() != "1. Paint it." {
+		d.Fatalf("got %v", request)
+	}
+	d.Allow(request)
+	d.Choose(d.NextRequest(), sessionv1.Option_KIND_ALLOW_ONCE, &sessionv1.Answer{EditedInputJson: `{"command":"touch edited"}`})
+	d.TurnEnds(done)
+	if hosted.Exists(d.box.Folder, "asked") || !hosted.Exists(d.box.Folder, "edited") {
+		d.Fatalf("the edited command is not the one that ran")
+	}
+}
+
+func TestHeavyClaudeSubagentsAskEitherSide(t *testing.T) {
+	d := newDesk(t, claudeUI)
+	d.launch("")
+	task := d.box.Model.On("the small job", model.Step{Command: "touch afar"}, model.Step{Command: "touch near"}, model.Step{Text: "Both done."})
+	d.Say(d.box.Model.On("delegate", use("Agent", object{"description": "Help", "prompt": task, "subagent_type": "general-purpose"})))
+	parent := hosted.Next(d.View, (*sessionv1.Event).GetToolCall).GetId()
+	d.Allow(d.NextRequest())
+	d.NextRequest()
+	d.Until("background work", func() bool { return d.State().GetAgent().GetBackgroundWork() })
+	d.shows("A subagent is waiting")
+	d.enter("/perch")
+	d.answer("Enter")
+	d.Until("the subagent to finish", func() bool {
+		return slices.Contains(d.Talk(), "Both done.") && d.State().GetStatus() == sessionv1.State_STATUS_IDLE
+	})
+	for _, event := range d.Events() {
+		if (event.GetRequest() != nil || event.GetReply().GetText() == "Both done.") && event.GetParentId() != parent {
+			d.Fatalf("event %d is not under the subagent's call", event.GetSeq())
+		}
+	}
+	if !hosted.Exists(d.box.Folder, "afar") || !hosted.Exists(d.box.Folder, "near") || len(hosted.All(d.View, (*sessionv1.Event).GetPrompt)) != 1 {
+		d.Fatalf("the subagent did not work, or spoke as the user")
+	}
+}
+
+func TestHeavyClaudeAtTheKeyboard(t *testing.T) {
+	d := newDesk(t, claudeUI)
+	d.launch("")
+	d.Say(d.box.Model.On("ramble on", model.Step{Text: "Once upon a time ", Hold: make(chan struct{})}))
+	d.Drafted("Once upon")
+	d.tmux("send-keys", "Escape")
+	d.TurnEnds(sessionv1.TurnEnd_REASON_INTERRUPTED)
+	if _, err := d.Do(d.Context(), hosted.Prompt("go on")); err == nil || !strings.Contains(err.Error(), "at its terminal") {
+		d.Fatalf("a prompt after Esc gave %v", err)
+	}
+	d.enter("carry on")
+	hosted.Next(d.View, (*sessionv1.Event).GetReply)
+	d.TurnEnds(done)
+
+	d.tmux("send-keys", "C-z")
+	d.shows("Stopped")
+	d.tmux("send-keys", "fg", "Enter")
+	d.Turn(d.says("after the pause", "Back again."))
+	d.shows("Back again.")
+
+	// The plugin's socket gives nothing to a process other than Claude Code.
+	sockets := hosted.Must(filepath.Glob(filepath.Join(filepath.Dir(d.box.Home), "tmp", "perch-*", "host.sock")))
+	other := http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", sockets[0]) }}}
+	for _, path := range []string{"/link", "/orders", "/reports"} {
+		response := hosted.Must(other.Post("http://perch"+path, "application/json", strings.NewReader("{}")))
+		if response.Body.Close(); response.StatusCode != http.StatusForbidden {
+			d.Fatalf("%s gave status %d", path, response.StatusCode)
+		}
+	}
+}
+
+func TestHeavyClaudeWithHooksOffIsStillMirrored(t *testing.T) {
+	d := newDesk(t, claudeUI)
+	d.launch("", "--settings", `'{"disableAllHooks":true}'`)
+	d.enter(d.says("anyone there", "Only reading."))
+	d.TurnEnds(done)
+	d.WantTalk("> anyone there", "Only reading.")
+	d.Until("the viewer to be told", func() bool {
+		agent := d.State().GetAgent()
+		return !slices.Contains(agent.GetCapabilities(), sessionv1.Capability_CAPABILITY_PROMPT) && strings.Contains(fmt.Sprint(agent.GetLimitations()), "plugin is not running")
+	})
+}
+
+func TestHeavyClaudeFindsItsTranscriptInAnyFolder(t *testing.T) {
+	d := newDesk(t, claudeUI)
+	root := d.box.Folder
+	// Claude Code files the first three under one name.
+	for i, name := range []string{"my.app v2", "my_app.v2", "link", "项目"} {
+		d.box.Folder = filepath.Join(root, name)
+		actual := strings.Replace(d.box.Folder, "/link", "/my-app_v2", 1)
+		hosted.Must(0, os.Mkdir(actual, 0o700))
+		if name == "link" {
+			hosted.Must(0, os.Symlink(actual, d.box.Folder))
+		}
+		d.box.TrustInClaude(actual)
+		d.launch("")
+		d.Turn(d.says(fmt.Sprint("folder ", i), name))
+		d.WantTalk(fmt.Sprint("> folder ", i), name)
+		d.quit()
+	}
+}
+
+func TestHeavyMirroredPromptsNeverReturnToTheAgent(t *testing.T) {
+	d := newDesk(t, claudeUI)
+	cut := d.throughProxy()
+	d.launch("")
+	var want []string
+	for i := range 60 {
+		prompt := fmt.Sprintf("local %02d.", i)
+		d.enter(prompt)
+		d.TurnEnds(done)
+		if want = append(want, "> "+prompt, model.Fallback); i%6 == 0 {
+			cut()
+		}
+	}
+	d.quit()
+	d.launch("--continue")
+	d.Turn("the last")
+	d.WantTalk(append(want, "> the last", model.Fallback)...)
+	requests := d.box.Model.Requests("the last")
+	if got := regexp.MustCompile(`local \d\d\.`).FindAllString(requests[len(requests)-1].Body, -1); len(got) != 60 {
+		d.Fatalf("the agent has had %d local prompts", len(got))
+	}
+}
+
+func awaitAllGone(t *testing.T, processes []string) {
+	t.Helper()
+	process.Await(t, "every process to end", func() bool {
+		return !slices.ContainsFunc(processes, func(p string) bool {
+			return syscall.Kill(hosted.Must(strconv.Atoi(strings.Fields(p)[0])), 0) == nil
+		})
+	})
+}

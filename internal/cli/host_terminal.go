@@ -1,0 +1,52 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/perch/perch/client"
+	"github.com/perch/perch/internal/tui"
+)
+
+// A wayIn is the link that an agent's own UI shows. It is made when first asked
+// for, and again only when it no longer leads to the session.
+type wayIn struct {
+	app   *app
+	flags hostFlags
+	// hosted holds the host while nobody is using the fields below.
+	hosted chan *client.Host
+
+	session, shown string
+	expires        time.Time
+}
+
+func (w *wayIn) text(ctx context.Context) (string, error) {
+	var session string
+	select {
+	case host := <-w.hosted:
+		defer func() { w.hosted <- host }()
+		session = host.ID()
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+	if session == w.session && time.Now().Before(w.expires) {
+		return w.shown, nil
+	}
+	if w.flags.lan && !w.app.client.LoggedIn() {
+		if err := w.app.local.AwaitLAN(ctx); err != nil {
+			return "", err
+		}
+	}
+	link, role, err := w.app.hostLink(ctx, session, w.flags)
+	if err != nil {
+		return "", err
+	}
+	code := lanHint
+	if reachesOthers(link.URL) {
+		code, _ = tui.Style{}.QR(link.URL) // A link too long for a code still works as text.
+	}
+	w.session, w.expires = session, link.Expires
+	w.shown = fmt.Sprintf("Perch: open this link in a browser; %s.\n%s\n%s", exposure(link, role), tui.Line(link.URL), code)
+	return w.shown, nil
+}
