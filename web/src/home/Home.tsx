@@ -1,0 +1,144 @@
+import type { ComponentChildren } from "preact";
+import { useMemo, useState } from "preact/hooks";
+import { address, relay } from "../browser/site";
+import type { Access } from "../protocol/access";
+import type { Device } from "../protocol/device";
+import { Reason, State_Status } from "../protocol/messages";
+import { Tokens } from "../protocol/tokens";
+import { ViewerContext } from "../session/context";
+import { Failures } from "../session/Dock";
+import { Requests } from "../session/RequestCard";
+import { Status, standingOf, titleOf } from "../session/Status";
+import { baseName, dollars, relativeTime } from "../text/format";
+import { useTitle, useViewer } from "../ui/hooks";
+import { Icon } from "../ui/Icon";
+import { Logo, Message, Spinner } from "../ui/Screen";
+import { type Listed, useSessions } from "./sessions";
+import { SignedOut } from "./Welcome";
+
+/** Each request shown here costs a stream, so the rest are a tap away. */
+const answerableAtMost = 8;
+
+const isLive = ({ info, state }: Listed) => info.presence?.hostOnline === true && state?.status !== State_Status.ENDED;
+const needsYou = (session: Listed) =>
+  isLive(session) && !session.state?.outboundOnly && Boolean(session.state?.openRequests.length);
+/** Live sessions change all the time. Ordering them by that would move them under a thumb. */
+const byTitle = (a: Listed, b: Listed) =>
+  titleOf(a.state).localeCompare(titleOf(b.state)) || a.info.sessionId.localeCompare(b.info.sessionId);
+
+export function Home({ device }: { device: Device }) {
+  const tokens = useMemo(() => new Tokens(relay, { secret: device.secret }), [device]);
+  const [pages, setPages] = useState(1);
+  const { sessions, hasMore, problem } = useSessions(device, tokens, pages);
+  const waiting = sessions?.filter(needsYou).sort(byTitle) ?? [];
+  const running = sessions?.filter((session) => isLive(session) && !needsYou(session)).sort(byTitle) ?? [];
+  const earlier = sessions?.filter((session) => !isLive(session)) ?? [];
+  useTitle(waiting.length > 0 ? `(${waiting.length}) Sessions` : "Sessions");
+  if (problem?.reason === Reason.BAD_CREDENTIAL) return <SignedOut />;
+  return (
+    <div class="page">
+      <header class="top">
+        <div class="bar column">
+          <Logo />
+          <div class="heading">
+            <h1>Sessions</h1>
+          </div>
+        </div>
+      </header>
+      <main>
+        {problem && sessions && <p class="banner">{problem.message} This list may be out of date.</p>}
+        <div class="column home">
+          {!sessions && !problem && <Spinner label="Loading your sessions…" />}
+          {!sessions && problem && (
+            <Message icon="globe" title="Cannot reach the relay">
+              <p>{problem.message} Check your connection; this page keeps trying.</p>
+            </Message>
+          )}
+          {sessions?.length === 0 && (
+            <Message icon="command" title="No sessions yet">
+              <p>
+                Run <code>perch claude</code> in a project on your computer, or <code>perch demo</code> to try it out.
+                The session will appear here.
+              </p>
+            </Message>
+          )}
+          <Group title="Needs you" sessions={waiting}>
+            {({ access }, i) => access && i < answerableAtMost && <Decide access={access} />}
+          </Group>
+          <Group title="Running" sessions={running} />
+          <Group title="Earlier" sessions={earlier} />
+          {hasMore && (
+            <button type="button" class="button" onClick={() => setPages(pages + 1)}>
+              Show older sessions
+            </button>
+          )}
+        </div>
+      </main>
+    </div>
+  );
+}
+
+function Group({
+  title,
+  sessions,
+  children,
+}: {
+  title: string;
+  sessions: Listed[];
+  children?(session: Listed, index: number): ComponentChildren;
+}) {
+  if (sessions.length === 0) return null;
+  return (
+    <section aria-label={title}>
+      <h2>{title}</h2>
+      <ul class="sessions">
+        {sessions.map((session, i) => (
+          <li key={session.info.sessionId}>
+            <Summary {...session} />
+            {children?.(session, i)}
+          </li>
+        ))}
+      </ul>
+    </section>
+  );
+}
+
+function Summary({ info, access, state }: Listed) {
+  const cost = state?.agent?.usage?.costUsd;
+  const branch = state?.git?.branch;
+  return (
+    <a class="summary" href={address(`s/${encodeURIComponent(info.sessionId)}`)}>
+      <span class="line spread">
+        <strong class="clip">{state ? titleOf(state) : `Session ${info.sessionId.slice(0, 8)}`}</strong>
+        <span class="aside">{relativeTime(info.updatedUnix)}</span>
+      </span>
+      <span class="line place">
+        <span class="clip">
+          {access
+            ? [state?.machine, baseName(state?.folder ?? "")].filter(Boolean).join(" · ")
+            : "Sealed with a key that this browser lacks"}
+        </span>
+        {branch && (
+          <>
+            <Icon name="branch" />
+            <span class="clip">{branch}</span>
+          </>
+        )}
+      </span>
+      <span class="line spread">
+        {access && <Status {...standingOf(state, info.presence?.hostOnline ?? false)} />}
+        <span class="aside">{[state?.agent?.name, cost && dollars(cost)].filter(Boolean).join(" · ")}</span>
+      </span>
+    </a>
+  );
+}
+
+function Decide({ access }: { access: Access }) {
+  const { viewer } = useViewer(access, 1);
+  return (
+    <ViewerContext.Provider value={viewer}>
+      <Requests />
+      <Failures />
+    </ViewerContext.Provider>
+  );
+}

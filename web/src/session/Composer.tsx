@@ -1,0 +1,195 @@
+import type { Ref } from "preact";
+import { useImperativeHandle, useRef, useState } from "preact/hooks";
+import { readAttachment } from "../browser/files";
+import { recall, remember } from "../browser/local";
+import { type Attachment, Capability, type Menu, Role, type SendPrompt, State_Status } from "../protocol/messages";
+import { useMedia, useTask } from "../ui/hooks";
+import { IconButton } from "../ui/Icon";
+import { Problem } from "../ui/Screen";
+import { Attachments } from "./Attachments";
+import { may, useSession } from "./context";
+
+export interface ComposerHandle {
+  /** Takes back a prompt that was not delivered. */
+  restore(prompt: SendPrompt): void;
+}
+
+interface Props {
+  handle: Ref<ComposerHandle>;
+  menu: Menu | undefined;
+  onSlash(): void;
+  onSent(): void;
+}
+
+/** Safari ends a composition before it reports the Enter that ended it, with this key code. */
+const composing = (event: KeyboardEvent) => event.isComposing || event.keyCode === 229;
+
+export function Composer({ handle, menu, onSlash, onSent }: Props) {
+  const viewer = useSession();
+  const draftName = `draft:${viewer.access.session}:${viewer.sender?.id}`;
+  const [text, setText] = useState(() => recall(draftName));
+  const [files, setFiles] = useState<Attachment[]>([]);
+  /** The highlighted completion, or -1 once they are dismissed. */
+  const [highlighted, setHighlighted] = useState(0);
+  const area = useRef<HTMLTextAreaElement>(null);
+  const picker = useRef<HTMLInputElement>(null);
+  const task = useTask();
+  // A touch keyboard has no Shift+Enter, so there Enter makes a new line.
+  const touch = useMedia("(pointer: coarse)");
+
+  const write = (next: string) => {
+    setText(next);
+    setHighlighted(0);
+    remember(draftName, next);
+    if (next === "/") onSlash();
+  };
+  useImperativeHandle(handle, () => ({
+    restore(prompt) {
+      write([prompt.text, text].filter(Boolean).join("\n"));
+      setFiles([...prompt.attachments, ...files]);
+      area.current?.focus();
+    },
+  }));
+
+  const empty = text.trim() === "" && files.length === 0;
+  const send = () => {
+    if (empty || task.busy) return;
+    void task.run(() => {
+      viewer.post({ case: "prompt", value: { text, attachments: files } });
+      write("");
+      setFiles([]);
+      onSent();
+    });
+  };
+
+  const takesFiles = may(viewer, Role.PROMPT, Capability.ATTACHMENTS);
+  const attach = (list: FileList | null | undefined, event: Event) => {
+    const chosen = [...(list ?? [])];
+    if (!takesFiles || chosen.length === 0) return;
+    event.preventDefault();
+    void task.run(async () => {
+      for (const file of chosen) {
+        const attachment = await readAttachment(file);
+        setFiles((others) => [...others, attachment]);
+      }
+    });
+  };
+
+  const typed = highlighted >= 0 && viewer.role === Role.OWNER ? /^\/(\S*)$/.exec(text)?.[1]?.toLowerCase() : undefined;
+  const completions = typed === undefined ? [] : completionsOf(menu, typed);
+  const completion = completions[highlighted];
+  const complete = (id: string) => {
+    write(`/${id} `);
+    area.current?.focus();
+  };
+
+  const onKeyDown = (event: KeyboardEvent) => {
+    if (composing(event)) return;
+    const { key, shiftKey } = event;
+    const enter = key === "Enter" && !shiftKey;
+    const move = key === "ArrowDown" ? 1 : key === "ArrowUp" ? completions.length - 1 : undefined;
+    if (completion && move !== undefined) setHighlighted((highlighted + move) % completions.length);
+    else if (completion && key === "Escape") setHighlighted(-1);
+    else if (completion && ((key === "Tab" && !shiftKey) || (enter && completion.id !== typed)))
+      complete(completion.id);
+    else if (enter && (!touch || event.ctrlKey || event.metaKey)) send();
+    else return;
+    event.preventDefault();
+  };
+
+  return (
+    <div class="composer">
+      {completion && (
+        <div id="completions" class="completions" role="listbox" aria-label="Commands">
+          {completions.map(({ id, description }, i) => (
+            <button
+              key={id}
+              id={`completion-${i}`}
+              type="button"
+              role="option"
+              tabIndex={-1}
+              aria-selected={i === highlighted}
+              onClick={() => complete(id)}
+            >
+              <code>/{id}</code>
+              <span class="clip">{description}</span>
+            </button>
+          ))}
+        </div>
+      )}
+      <Problem text={task.problem} />
+      <div class="composer-box">
+        <Attachments files={files} onRemove={(file) => setFiles(files.filter((other) => other !== file))} />
+        <div class="line">
+          {takesFiles && (
+            <>
+              <IconButton icon="attach" label="Attach photos or files" onClick={() => picker.current?.click()} />
+              <input
+                ref={picker}
+                type="file"
+                multiple
+                hidden
+                onChange={(event) => {
+                  attach(event.currentTarget.files, event);
+                  event.currentTarget.value = "";
+                }}
+              />
+            </>
+          )}
+          {/* A hidden copy of the text gives the box its height. */}
+          <div class="grow" data-text={text.slice(0, 2000)}>
+            <textarea
+              ref={area}
+              rows={1}
+              dir="auto"
+              aria-label="Message"
+              aria-autocomplete="list"
+              aria-controls={completion && "completions"}
+              aria-activedescendant={completion && `completion-${highlighted}`}
+              placeholder={`Message ${viewer.log.state?.agent?.name || "the agent"}`}
+              value={text}
+              onInput={(event) => write(event.currentTarget.value)}
+              onKeyDown={onKeyDown}
+              onPaste={(event) =>
+                event.clipboardData?.getData("text/plain") || attach(event.clipboardData?.files, event)
+              }
+              onDrop={(event) => attach(event.dataTransfer?.files, event)}
+            />
+          </div>
+          <Interrupt />
+          <IconButton icon="send" label="Send" class="send" disabled={empty || task.busy} onClick={send} />
+        </div>
+      </div>
+    </div>
+  );
+}
+
+function completionsOf(menu: Menu | undefined, typed: string) {
+  const rank = (id: string) => (id === typed ? -1 : id.toLowerCase().indexOf(typed));
+  const found = menu?.commands.filter(({ id }) => id.toLowerCase().includes(typed)) ?? [];
+  return found.sort((a, b) => rank(a.id) - rank(b.id)).slice(0, 6);
+}
+
+export function Interrupt() {
+  const viewer = useSession();
+  const task = useTask();
+  const { state } = viewer.log;
+  const busy = state?.status === State_Status.WORKING || state?.status === State_Status.WAITING;
+  if (!busy || !may(viewer, Role.PROMPT, Capability.INTERRUPT)) return null;
+  const sent = viewer.outbox?.entries.some(
+    ({ command, stage }) => command.body.case === "interrupt" && stage !== "failed",
+  );
+  const interrupt = () => task.run(() => viewer.steer({ case: "interrupt", value: { turn: state.turn } }));
+  return (
+    <>
+      <IconButton
+        icon="stop"
+        label={sent ? "Interrupting…" : "Interrupt"}
+        class="interrupt"
+        disabled={sent}
+        onClick={interrupt}
+      />
+      <Problem text={task.problem} />
+    </>
+  );
+}

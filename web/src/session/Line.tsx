@@ -1,0 +1,127 @@
+// The small things between messages: notices, retries, dividers, endings and decisions.
+import type { ComponentChildren } from "preact";
+import { useState } from "preact/hooks";
+import { Divider_Kind, Notice_Level, Option_Kind, Request_Kind, TurnEnd_Reason } from "../protocol/messages";
+import { type Item, textOf } from "../protocol/transcript";
+import { outputLines } from "../text/format";
+import { Icon, type IconName } from "../ui/Icon";
+import { RequestBody } from "./RequestBody";
+
+const dividers: Partial<Record<Divider_Kind, string>> = {
+  [Divider_Kind.CLEARED]: "Conversation cleared",
+  [Divider_Kind.COMPACTED]: "Conversation compacted",
+  [Divider_Kind.CONTINUED]: "Session continued",
+};
+const endings: Partial<Record<TurnEnd_Reason, string>> = {
+  [TurnEnd_Reason.INTERRUPTED]: "Interrupted",
+  [TurnEnd_Reason.ERROR]: "The turn failed",
+  [TurnEnd_Reason.CUT_OFF]: "Cut off at a limit",
+};
+
+function Note({ tone, icon, title, text }: { tone: string; icon: IconName; title?: string; text: string }) {
+  return (
+    <div class={`note ${tone}`}>
+      <Icon name={icon} />
+      <p>
+        {title && <strong>{title}</strong>}
+        {title && text && "\n"}
+        {outputLines(text).join("\n")}
+      </p>
+    </div>
+  );
+}
+
+function Rule({ children }: { children: ComponentChildren }) {
+  return <p class="rule">{children}</p>;
+}
+
+export function Line({ item }: { item: Item }) {
+  const body = item.event?.body;
+  const text = textOf(item);
+  switch (body?.case) {
+    case "notice": {
+      const { level } = body.value;
+      const tone = level === Notice_Level.ERROR ? "bad" : level === Notice_Level.WARNING ? "warn" : "";
+      return <Note tone={tone} icon={tone ? "alert" : "info"} text={text} />;
+    }
+    case "retry": {
+      const { attempt, maxAttempts } = body.value;
+      return (
+        <Note
+          tone="warn"
+          icon="retry"
+          title={`Retry ${attempt}${maxAttempts ? ` of ${maxAttempts}` : ""}`}
+          text={text}
+        />
+      );
+    }
+    case "turnEnd": {
+      const failed = body.value.reason === TurnEnd_Reason.ERROR;
+      return (
+        <Note
+          tone={failed ? "bad" : ""}
+          icon={failed ? "alert" : "stop"}
+          title={endings[body.value.reason] ?? "The turn ended"}
+          text={text}
+        />
+      );
+    }
+    case "divider":
+      return (
+        <>
+          <Rule>{dividers[body.value.kind] ?? "Break"}</Rule>
+          {text && <p class="rule-text">{text}</p>}
+        </>
+      );
+    case "end": {
+      const { exitCode } = body.value;
+      const title = exitCode ? `The agent exited with status ${exitCode}` : undefined;
+      return (
+        <>
+          {(title || text) && <Note tone={exitCode ? "bad" : ""} icon="alert" title={title} text={text} />}
+          <Rule>Session ended</Rule>
+        </>
+      );
+    }
+    default:
+      return null;
+  }
+}
+
+/** A request that is over: who decided what. It unfolds to what was asked. */
+export function Decided({ item: { event, outcome, status }, found }: { item: Item; found: boolean }) {
+  const [unfolded, setUnfolded] = useState(false);
+  if (event?.body.case !== "request" || outcome?.body.case !== "resolution") return null;
+  const request = event.body.value;
+  const { sender, optionId, message, selections } = outcome.body.value;
+  const lasting = request.options.find(({ id }) => id === optionId)?.kind === Option_Kind.ALLOW_SESSION;
+  const allowed = request.kind === Request_Kind.QUESTION ? "Answered" : lasting ? "Allowed for the session" : "Allowed";
+  const verdict = status === "allowed" ? allowed : status === "denied" ? "Denied" : "Cancelled";
+  const said = [...selections.map(({ values }) => values.join(", ")), message].filter(Boolean).join("\n");
+  const open = unfolded || found;
+  return (
+    <div class={`decided ${status}`}>
+      <button type="button" class="fold" data-unfolds aria-expanded={open} onClick={() => setUnfolded(!open)}>
+        <Icon name={status === "allowed" ? "check" : "close"} />
+        <span class="verdict clip">
+          {verdict}
+          {sender?.name && ` by ${sender.name}`}
+        </span>
+        <span class="about clip">
+          {request.kind === Request_Kind.PLAN
+            ? "Plan"
+            : request.questions[0]?.text || request.call?.subject || request.call?.name}
+        </span>
+      </button>
+      {open && (
+        <div class="quote">
+          <RequestBody request={request} />
+          {request.questions.map(({ text }, i) => (
+            <p key={i}>{text}</p>
+          ))}
+        </div>
+      )}
+      {said && <p class="quote said">{said}</p>}
+    </div>
+  );
+}

@@ -1,0 +1,89 @@
+// The session as it happens: the transcript, and the dock under it.
+import { useRef, useState } from "preact/hooks";
+import { Capability, Role, State_Status } from "../protocol/messages";
+import { useTask } from "../ui/hooks";
+import { Message, Problem, Spinner } from "../ui/Screen";
+import type { ComposerHandle } from "./Composer";
+import { may, useSession } from "./context";
+import { Dock } from "./Dock";
+import { Feed } from "./Feed";
+import type { Hit } from "./find";
+import { PendingBubble } from "./Prompt";
+
+interface Props {
+  searching: boolean;
+  hit: Hit | undefined;
+  onReplay(): void;
+}
+
+export function Live({ searching, hit, onReplay }: Props) {
+  const viewer = useSession();
+  const { log, outbox, hostOnline } = viewer;
+  const { state, transcript } = log;
+  const composer = useRef<ComposerHandle>(null);
+  const [sent, setSent] = useState(0);
+  const paging = useTask();
+  const loadPage = () => paging.run(() => viewer.loadOlder("page"));
+  const prompts = may(viewer, Role.PROMPT, Capability.PROMPT);
+  const pending = outbox?.entries.filter(({ command }) => command.body.case === "prompt") ?? [];
+  const empty =
+    !log.hasOlder && transcript.placed.length + transcript.drafts.size + transcript.queued.size + pending.length === 0;
+
+  const before = (
+    <div class="history">
+      {log.hasOlder && !paging.problem && <Spinner label="Loading earlier events…" />}
+      {log.hasOlder && paging.problem && (
+        <>
+          <Problem text={paging.problem} />
+          <button type="button" class="link" onClick={loadPage}>
+            Try again
+          </button>
+        </>
+      )}
+      {!log.hasOlder && log.firstKept > 1n && (
+        <p class="hint">The relay no longer keeps the start of this session. Its host still has it.</p>
+      )}
+    </div>
+  );
+  const after = (
+    <>
+      {empty && (
+        <Message title={state ? "Nothing has been said yet" : "Waiting for the host"}>
+          {!state && <p>The relay has nothing of this session yet. It will appear here when its host connects.</p>}
+          {state && (
+            <p>
+              {prompts
+                ? "Send a message, and the agent's work will appear here as it happens."
+                : "The agent's work will appear here as it happens."}
+            </p>
+          )}
+        </Message>
+      )}
+      {pending.map((entry) => (
+        <PendingBubble
+          key={entry.command.id}
+          entry={entry}
+          onEdit={prompts ? (prompt) => composer.current?.restore(prompt) : undefined}
+        />
+      ))}
+      {state?.status === State_Status.WORKING && hostOnline && (
+        <p class="activity pulse">{state.agent?.activity || "Working"}…</p>
+      )}
+    </>
+  );
+  return (
+    <>
+      <Feed
+        transcript={transcript}
+        firstSeq={Number(log.events[0]?.seq ?? 0)}
+        hit={hit}
+        followKey={sent}
+        before={before}
+        after={after}
+        onNearStart={() => log.hasOlder && !paging.busy && !paging.problem && loadPage()}
+        onFollowing={() => searching || log.trim("following")}
+      />
+      <Dock composer={composer} onSent={() => setSent(sent + 1)} onReplay={onReplay} />
+    </>
+  );
+}
