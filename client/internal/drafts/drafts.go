@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/perch/perch/client/internal/fit"
+	"github.com/perch/perch/client/internal/redact"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
@@ -26,10 +27,14 @@ type item struct {
 	start      uint64 // the offset of text
 	text       []byte
 	unfinished string // the first bytes of a character
+	secrets    redact.Stream
 }
 
 // A Set is a session's drafts. It is not safe for concurrent use.
 type Set struct {
+	// Masker, if set, masks the items, and holds back what may become a secret.
+	Masker *redact.Masker
+
 	items []*item
 }
 
@@ -48,7 +53,7 @@ func (s *Set) Add(piece *sessionv1.Draft, head uint64) {
 	it := s.items[at]
 	var ready string
 	ready, it.unfinished = splitUnfinished(it.unfinished + piece.GetText())
-	it.text = append(it.text, fit.ValidText(ready)...)
+	it.text = append(it.text, s.Masker.Next(&it.secrets, fit.ValidText(ready))...)
 	if len(it.text) > 2*window {
 		kept := fit.Suffix(string(it.text), window)
 		it.start, it.text = it.start+uint64(len(it.text)-len(kept)), []byte(kept)

@@ -43,7 +43,7 @@ func ValidText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") 
 func Shorten(event *sessionv1.Event) *sessionv1.Event {
 	short := proto.CloneOf(event)
 	short.Shortened = true
-	walk(short.ProtoReflect(), func(m protoreflect.Message, field protoreflect.FieldDescriptor) {
+	Walk(short.ProtoReflect(), func(m protoreflect.Message, field protoreflect.FieldDescriptor) {
 		if field.Kind() == protoreflect.BytesKind {
 			m.Clear(field)
 		}
@@ -57,7 +57,7 @@ func Shorten(event *sessionv1.Event) *sessionv1.Event {
 		if proto.Size(cut) <= MaxBody || longest == 0 {
 			return cut
 		}
-		walk(short.ProtoReflect(), func(m protoreflect.Message, field protoreflect.FieldDescriptor) {
+		Walk(short.ProtoReflect(), func(m protoreflect.Message, field protoreflect.FieldDescriptor) {
 			if field.IsList() && field.Kind() != protoreflect.Uint64Kind && m.Get(field).List().Len() > longest {
 				m.Mutable(field).List().Truncate(longest)
 			}
@@ -117,7 +117,7 @@ func Suffix(text string, n int) string {
 
 // EditTexts replaces every string in m, at any depth, with edit's result.
 func EditTexts(m proto.Message, edit func(string) string) {
-	walk(m.ProtoReflect(), func(m protoreflect.Message, field protoreflect.FieldDescriptor) {
+	Walk(m.ProtoReflect(), func(m protoreflect.Message, field protoreflect.FieldDescriptor) {
 		switch {
 		case field.Kind() != protoreflect.StringKind:
 		case field.IsList():
@@ -131,19 +131,19 @@ func EditTexts(m proto.Message, edit func(string) string) {
 	})
 }
 
-// walk visits every set field of m and of the messages in it. The session
+// Walk visits every set field of m and of the messages in it. The session
 // protocol has no map fields.
-func walk(m protoreflect.Message, visit func(protoreflect.Message, protoreflect.FieldDescriptor)) {
+func Walk(m protoreflect.Message, visit func(protoreflect.Message, protoreflect.FieldDescriptor)) {
 	m.Range(func(field protoreflect.FieldDescriptor, value protoreflect.Value) bool {
 		visit(m, field)
 		switch {
 		case field.Kind() != protoreflect.MessageKind:
 		case field.IsList():
 			for i := range value.List().Len() {
-				walk(value.List().Get(i).Message(), visit)
+				Walk(value.List().Get(i).Message(), visit)
 			}
 		default:
-			walk(value.Message(), visit)
+			Walk(value.Message(), visit)
 		}
 		return true
 	})

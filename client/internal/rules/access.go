@@ -80,6 +80,25 @@ func (s *Session) Forbid(order Order) *sessionv1.Receipt {
 		return refusal(sessionv1.Receipt_REASON_FORBIDDEN, "this link has expired; ask for a new one")
 	case role < k.role || role > relayv1.Role_ROLE_OWNER:
 		return refusal(sessionv1.Receipt_REASON_FORBIDDEN, "a link with the %s role cannot %s", roleName(role), k.verb)
+	case s.Paused() && (order.GetPrompt() != nil || order.GetWorkingDiff() != nil):
+		return refusal(sessionv1.Receipt_REASON_PAUSED, "the session is paused; perch unpause, on its machine, lets it go on")
+	}
+	return s.refuseRevoked(order)
+}
+
+// Revoke refuses a link or a device from now on, its queued prompts too. If that
+// is news, it returns all that are now refused, to be kept for the next run.
+func (s *Session) Revoke(senderID string) (all []string) {
+	if senderID == "" || slices.Contains(s.revoked, senderID) {
+		return nil
+	}
+	s.revoked = append(s.revoked[max(len(s.revoked)+1-limits.RememberedIDs, 0):], senderID)
+	return slices.Clone(s.revoked)
+}
+
+func (s *Session) refuseRevoked(order Order) *sessionv1.Receipt {
+	if slices.Contains(s.revoked, order.Sender.GetId()) {
+		return refusal(sessionv1.Receipt_REASON_FORBIDDEN, "this link or device has been revoked")
 	}
 	return nil
 }

@@ -78,11 +78,11 @@ func (s *Session) accept(order Order) *sessionv1.Receipt {
 	}
 	job := s.enqueue(order)
 	if prompt := order.GetPrompt(); prompt != nil {
-		s.emit(&sessionv1.Event{Body: &sessionv1.Event_Prompt{Prompt: &sessionv1.Prompt{
+		shown := s.emit(&sessionv1.Event{Body: &sessionv1.Event_Prompt{Prompt: &sessionv1.Prompt{
 			CommandId: order.GetId(), Sender: order.Sender, Text: prompt.GetText(), Attachments: prompt.GetAttachments(),
 		}}})
 		job.promptSeq = s.head
-		s.titleFrom(prompt.GetText())
+		s.titleFrom(shown.GetPrompt().GetText())
 	}
 	if order.GetInterrupt() != nil {
 		// At once, so that an Allow still on its way finds nothing to allow.

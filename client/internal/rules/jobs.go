@@ -31,7 +31,7 @@ type Job struct {
 // crash those still in the queue are known not to have run.
 func (s *Session) Next() *Job {
 	for s.started {
-		promptsWait := s.inTurn && !s.can(sessionv1.Capability_CAPABILITY_STEER)
+		promptsWait := s.Paused() || s.inTurn && !s.can(sessionv1.Capability_CAPABILITY_STEER)
 		at := slices.IndexFunc(s.jobs, func(job *Job) bool { return job.promptSeq == 0 || !promptsWait })
 		if at < 0 {
 			break
@@ -60,7 +60,7 @@ func (s *Session) Next() *Job {
 func (s *Session) stale(job *Job) *sessionv1.Receipt {
 	switch {
 	case job.request == nil:
-		return cmp.Or(s.unsupported(job.Order), s.lapsed(job.Order))
+		return cmp.Or(s.refuseRevoked(job.Order), s.unsupported(job.Order), s.lapsed(job.Order))
 	case job.request.withdrawn:
 		return refusal(sessionv1.Receipt_REASON_LAPSED, "the agent stopped waiting for the answer")
 	}

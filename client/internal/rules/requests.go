@@ -20,6 +20,7 @@ type Request struct {
 	digests    [2][]byte // of the request whole, and as viewers see it
 	decide     func(*sessionv1.Resolution) error
 	withdrawn  bool
+	hidden     bool // raised during a pause
 }
 
 // Digest returns the hash that binds an answer to what its sender was shown.
@@ -57,24 +58,35 @@ func (s *Session) Raise(parent string, request *sessionv1.Request, decide func(*
 	if s.ended {
 		return r
 	}
+	if s.Paused() {
+		s.raiseHidden(r, request)
+		return r
+	}
 	shown := s.emit(&sessionv1.Event{ParentId: parent, Body: &sessionv1.Event_Request{Request: request}})
 	r.seq, r.digests = s.head, [2][]byte{Digest(request), Digest(shown.GetRequest())}
 	s.requests = append(s.requests, r)
 	if s.state.GetOutboundOnly() && !s.attended {
 		const why = "this session is outbound-only and has no terminal, so nobody can answer"
-		s.resolve(r, &Job{}, &sessionv1.Resolution{
-			Outcome: sessionv1.Resolution_OUTCOME_DENIED, OptionId: OptionOf(r.options, sessionv1.Option_KIND_DENY).GetId(), Message: why,
-		})
+		s.deny(r, why)
 		s.Notice(sessionv1.Notice_LEVEL_WARNING, "A request was denied: "+why+".")
 	}
 	s.publish()
 	return r
 }
 
+func (s *Session) deny(r *Request, why string) {
+	s.resolve(r, &Job{}, &sessionv1.Resolution{
+		Outcome: sessionv1.Resolution_OUTCOME_DENIED, OptionId: OptionOf(r.options, sessionv1.Option_KIND_DENY).GetId(), Message: why,
+	})
+}
+
 // Close ends a request from the agent's side, with the outcome that it got
 // there. An outcome that has not reached the agent yet no longer will.
 func (s *Session) Close(r *Request, resolution *sessionv1.Resolution) {
 	r.withdrawn = true
+	if s.Paused() {
+		resolution = &sessionv1.Resolution{Outcome: resolution.GetOutcome()}
+	}
 	if slices.Contains(s.requests, r) {
 		s.resolve(r, nil, resolution)
 		s.publish()
@@ -137,7 +149,9 @@ func (s *Session) badAnswer(order Order, r *Request, kind sessionv1.Option_Kind)
 func (s *Session) resolve(r *Request, job *Job, resolution *sessionv1.Resolution) {
 	s.requests = slices.DeleteFunc(s.requests, func(open *Request) bool { return open == r })
 	resolution.RequestId = r.id
-	s.emit(&sessionv1.Event{ParentId: r.parent, Body: &sessionv1.Event_Resolution{Resolution: resolution}})
+	if !r.hidden {
+		s.emit(&sessionv1.Event{ParentId: r.parent, Body: &sessionv1.Event_Resolution{Resolution: resolution}})
+	}
 	if job != nil {
 		job.request, job.Decide = r, func() error { return r.decide(resolution) }
 		s.jobs = append(s.jobs, job)

@@ -40,6 +40,7 @@ func (s *Session) takeUp(past Past) {
 	// An agent that fails to start must not cost the session its conversation.
 	s.state.Agent.ConversationId = last.GetAgent().GetConversationId()
 	s.inTurn = last.GetStatus() == sessionv1.State_STATUS_WORKING || last.GetStatus() == sessionv1.State_STATUS_WAITING
+	s.turnShown = s.inTurn
 
 	var unsettled []string
 	for _, event := range past.Events {

@@ -4,6 +4,7 @@
 package rules
 
 import (
+	"slices"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -28,6 +29,8 @@ type Config struct {
 	// Memory is how many commands are remembered.
 	Memory int
 	Record Recorder
+	// Revoked holds the links and devices that are known to be revoked.
+	Revoked []string
 }
 
 // A Session is the rules' view of one session.
@@ -40,11 +43,15 @@ type Session struct {
 	published *sessionv1.State
 	started   bool
 	inTurn    bool
+	turnShown bool // the log has the start of the turn under way
 	ended     bool
 
 	inbound *uuidset.BoundedUUIDSet[remembered]
 	horizon uint64 // the last receipt that inbound has forgotten
 	posted  *uuidset.BoundedUUIDSet[struct{}]
+
+	curtain
+	revoked []string // oldest first
 
 	requests []*Request // open, oldest first
 	jobs     []*Job     // accepted and not yet handed over, oldest first
@@ -55,6 +62,7 @@ func New(config Config, past Past) *Session {
 	s := &Session{
 		record:   config.Record,
 		attended: config.Attended,
+		revoked:  config.Revoked,
 		head:     past.Head,
 		state:    config.State,
 		inbound:  uuidset.New[remembered](config.Memory),
@@ -65,6 +73,10 @@ func New(config Config, past Past) *Session {
 		s.takeUp(past)
 	}
 	s.publish()
+	if past.State().GetPaused() {
+		// Otherwise the agent's transcript would be imported, pause and all.
+		s.Pause()
+	}
 	return s
 }
 
@@ -76,11 +88,10 @@ func (s *Session) Ended() bool { return s.ended }
 
 // Emit numbers an event of the agent's.
 func (s *Session) Emit(event *sessionv1.Event) {
-	if s.ended {
+	if s.ended || s.hides(event) {
 		return
 	}
-	s.emit(event)
-	if prompt := event.GetPrompt(); prompt != nil {
+	if prompt := s.emit(event).GetPrompt(); prompt != nil {
 		s.titleFrom(prompt.GetText())
 		s.publish()
 	}
@@ -102,12 +113,17 @@ func (s *Session) Start() {
 
 // StartTurn begins a turn, unless one is under way.
 func (s *Session) StartTurn() {
-	if !s.inTurn && !s.ended {
-		s.inTurn = true
+	s.inTurn = !s.ended
+	s.showTurn()
+	s.publish()
+}
+
+func (s *Session) showTurn() {
+	if s.inTurn && !s.turnShown && !s.Paused() {
+		s.turnShown = true
 		s.state.Turn++
 		s.emit(&sessionv1.Event{Body: &sessionv1.Event_TurnStart{TurnStart: &sessionv1.TurnStart{Turn: s.state.GetTurn()}}})
 	}
-	s.publish()
 }
 
 // EndTurn ends the turn under way, if any, and with it the requests that are not
@@ -123,7 +139,13 @@ func (s *Session) endTurn(reason sessionv1.TurnEnd_Reason, message string) {
 	}
 	s.cancelRequests("its turn ended", func(r *Request) bool { return r.parent == "" })
 	s.inTurn, s.state.Agent.Activity = false, ""
-	s.emit(&sessionv1.Event{Body: &sessionv1.Event_TurnEnd{TurnEnd: &sessionv1.TurnEnd{Turn: s.state.GetTurn(), Reason: reason, Message: message}}})
+	if s.turnShown {
+		s.turnShown, s.owed = false, &sessionv1.TurnEnd{Turn: s.state.GetTurn(), Reason: reason}
+		if !s.Paused() {
+			s.owed.Message = message
+			s.payTurnEnd()
+		}
+	}
 }
 
 // End closes the session after the agent's exit. Every accepted command gets its
@@ -135,6 +157,10 @@ func (s *Session) End(end *sessionv1.End) {
 	}
 	s.jobs = nil
 	s.endTurn(sessionv1.TurnEnd_REASON_INTERRUPTED, "the agent exited")
+	if s.Paused() {
+		s.payTurnEnd()
+		end = &sessionv1.End{ExitCode: end.GetExitCode()}
+	}
 	s.emit(&sessionv1.Event{Body: &sessionv1.Event_End{End: end}})
 	s.ended = true
 	s.publish()
@@ -150,6 +176,8 @@ func (s *Session) Notice(level sessionv1.Notice_Level, text string) {
 	s.Emit(&sessionv1.Event{Body: &sessionv1.Event_Notice{Notice: &sessionv1.Notice{Level: level, Text: text}}})
 }
 
+// titleFrom takes a prompt as viewers see it, since a secret that is cut short may
+// no longer look like one.
 func (s *Session) titleFrom(prompt string) {
 	if s.state.GetTitle() == "" {
 		line, _, _ := strings.Cut(strings.TrimSpace(prompt), "\n")
@@ -161,16 +189,22 @@ func (s *Session) titleFrom(prompt string) {
 func (s *Session) publish() {
 	s.state.Status, s.state.OpenRequests, s.state.QueuedPrompts = s.status(), nil, nil
 	for _, request := range s.requests {
-		s.state.OpenRequests = append(s.state.OpenRequests, request.seq)
+		if !request.hidden {
+			s.state.OpenRequests = append(s.state.OpenRequests, request.seq)
+		}
 	}
 	for _, job := range s.jobs {
 		if job.promptSeq != 0 {
 			s.state.QueuedPrompts = append(s.state.QueuedPrompts, job.promptSeq)
 		}
 	}
-	if !proto.Equal(s.state, s.published) {
-		s.published = proto.CloneOf(s.state)
-		s.emit(&sessionv1.Event{Body: &sessionv1.Event_State{State: proto.CloneOf(s.state)}})
+	state := s.state
+	if s.Paused() {
+		state = s.frozen()
+	}
+	if !proto.Equal(state, s.published) {
+		s.published = proto.CloneOf(state)
+		s.emit(&sessionv1.Event{Body: &sessionv1.Event_State{State: proto.CloneOf(state)}})
 	}
 }
 
@@ -178,7 +212,7 @@ func (s *Session) status() sessionv1.State_Status {
 	switch {
 	case s.ended:
 		return sessionv1.State_STATUS_ENDED
-	case len(s.requests) > 0:
+	case slices.ContainsFunc(s.requests, func(r *Request) bool { return !r.hidden }):
 		return sessionv1.State_STATUS_WAITING
 	case s.inTurn || s.state.GetAgent().GetBackgroundWork():
 		return sessionv1.State_STATUS_WORKING

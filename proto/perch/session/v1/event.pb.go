@@ -94,7 +94,7 @@ const (
 	Receipt_REASON_UNSPECIFIED Receipt_Reason = 0
 	// The host takes no commands.
 	Receipt_REASON_OUTBOUND_ONLY Receipt_Reason = 1
-	// The sender's role does not allow it, or its link has expired.
+	// The sender's role does not allow it, or its link has expired or been revoked.
 	Receipt_REASON_FORBIDDEN Receipt_Reason = 2
 	// The host or the agent does not know this command.
 	Receipt_REASON_UNSUPPORTED Receipt_Reason = 3
@@ -112,6 +112,8 @@ const (
 	Receipt_REASON_WITHDRAWN Receipt_Reason = 9
 	// Too many prompts are queued.
 	Receipt_REASON_BUSY Receipt_Reason = 10
+	// The presenter has paused the session.
+	Receipt_REASON_PAUSED Receipt_Reason = 11
 )
 
 // Enum value maps for Receipt_Reason.
@@ -128,6 +130,7 @@ var (
 		8:  "REASON_FORGOTTEN",
 		9:  "REASON_WITHDRAWN",
 		10: "REASON_BUSY",
+		11: "REASON_PAUSED",
 	}
 	Receipt_Reason_value = map[string]int32{
 		"REASON_UNSPECIFIED":   0,
@@ -141,6 +144,7 @@ var (
 		"REASON_FORGOTTEN":     8,
 		"REASON_WITHDRAWN":     9,
 		"REASON_BUSY":          10,
+		"REASON_PAUSED":        11,
 	}
 )
 
@@ -1508,7 +1512,7 @@ const file_perch_session_v1_event_proto_rawDesc = "" +
 	"\vattachments\x18\x04 \x03(\v2\x1c.perch.session.v1.AttachmentR\vattachments\"3\n" +
 	"\x04Text\x12\x17\n" +
 	"\aitem_id\x18\x01 \x01(\tR\x06itemId\x12\x12\n" +
-	"\x04text\x18\x02 \x01(\tR\x04text\"\xa1\x04\n" +
+	"\x04text\x18\x02 \x01(\tR\x04text\"\xb4\x04\n" +
 	"\aReceipt\x12\x1d\n" +
 	"\n" +
 	"command_id\x18\x01 \x01(\tR\tcommandId\x128\n" +
@@ -1520,7 +1524,7 @@ const file_perch_session_v1_event_proto_rawDesc = "" +
 	"\rSTATUS_QUEUED\x10\x01\x12\x12\n" +
 	"\x0eSTATUS_APPLIED\x10\x02\x12\x12\n" +
 	"\x0eSTATUS_REFUSED\x10\x03\x12\x12\n" +
-	"\x0eSTATUS_UNKNOWN\x10\x04\"\xf7\x01\n" +
+	"\x0eSTATUS_UNKNOWN\x10\x04\"\x8a\x02\n" +
 	"\x06Reason\x12\x16\n" +
 	"\x12REASON_UNSPECIFIED\x10\x00\x12\x18\n" +
 	"\x14REASON_OUTBOUND_ONLY\x10\x01\x12\x14\n" +
@@ -1533,7 +1537,8 @@ const file_perch_session_v1_event_proto_rawDesc = "" +
 	"\x10REASON_FORGOTTEN\x10\b\x12\x14\n" +
 	"\x10REASON_WITHDRAWN\x10\t\x12\x0f\n" +
 	"\vREASON_BUSY\x10\n" +
-	"\"\x1f\n" +
+	"\x12\x11\n" +
+	"\rREASON_PAUSED\x10\v\"\x1f\n" +
 	"\tTurnStart\x12\x12\n" +
 	"\x04turn\x18\x01 \x01(\x04R\x04turn\"\xe2\x01\n" +
 	"\aTurnEnd\x12\x12\n" +

@@ -174,8 +174,11 @@ type State struct {
 	// The numbers of the Prompt events that wait for the agent, oldest first.
 	QueuedPrompts []uint64 `protobuf:"varint,9,rep,packed,name=queued_prompts,json=queuedPrompts,proto3" json:"queued_prompts,omitempty"`
 	// The numbers of the Request events that are open, oldest first.
-	OpenRequests  []uint64 `protobuf:"varint,10,rep,packed,name=open_requests,json=openRequests,proto3" json:"open_requests,omitempty"`
-	Git           *Git     `protobuf:"bytes,11,opt,name=git,proto3" json:"git,omitempty"`
+	OpenRequests []uint64 `protobuf:"varint,10,rep,packed,name=open_requests,json=openRequests,proto3" json:"open_requests,omitempty"`
+	Git          *Git     `protobuf:"bytes,11,opt,name=git,proto3" json:"git,omitempty"`
+	// The presenter has paused: nothing that the agent does is recorded, the rest
+	// of the state stands still, and prompts and diffs are refused.
+	Paused        bool `protobuf:"varint,12,opt,name=paused,proto3" json:"paused,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -285,6 +288,13 @@ func (x *State) GetGit() *Git {
 		return x.Git
 	}
 	return nil
+}
+
+func (x *State) GetPaused() bool {
+	if x != nil {
+		return x.Paused
+	}
+	return false
 }
 
 // Agent is the part of the state that an agent's adapter keeps.
@@ -603,7 +613,7 @@ var File_perch_session_v1_state_proto protoreflect.FileDescriptor
 
 const file_perch_session_v1_state_proto_rawDesc = "" +
 	"\n" +
-	"\x1cperch/session/v1/state.proto\x12\x10perch.session.v1\x1a\x1dperch/session/v1/daemon.proto\"\xfe\x03\n" +
+	"\x1cperch/session/v1/state.proto\x12\x10perch.session.v1\x1a\x1dperch/session/v1/daemon.proto\"\x96\x04\n" +
 	"\x05State\x12\x14\n" +
 	"\x05title\x18\x01 \x01(\tR\x05title\x12\x18\n" +
 	"\amachine\x18\x02 \x01(\tR\amachine\x12\x16\n" +
@@ -616,7 +626,8 @@ const file_perch_session_v1_state_proto_rawDesc = "" +
 	"\x0equeued_prompts\x18\t \x03(\x04R\rqueuedPrompts\x12#\n" +
 	"\ropen_requests\x18\n" +
 	" \x03(\x04R\fopenRequests\x12'\n" +
-	"\x03git\x18\v \x01(\v2\x15.perch.session.v1.GitR\x03git\"\x80\x01\n" +
+	"\x03git\x18\v \x01(\v2\x15.perch.session.v1.GitR\x03git\x12\x16\n" +
+	"\x06paused\x18\f \x01(\bR\x06paused\"\x80\x01\n" +
 	"\x06Status\x12\x16\n" +
 	"\x12STATUS_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fSTATUS_STARTING\x10\x01\x12\x0f\n" +

@@ -1,0 +1,120 @@
+package rules
+
+import (
+	"github.com/google/uuid"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/perch/perch/internal/limits"
+	"github.com/perch/perch/internal/uuidset"
+	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
+)
+
+// A curtain keeps what the agent does during a pause out of the log, also when
+// the rest of it comes after the pause.
+type curtain struct {
+	// hidden holds the items and tool calls that a pause has touched. It is nil
+	// until the first pause.
+	hidden *uuidset.BoundedUUIDSet[struct{}]
+	// lastSource is the source id of the last event that was left out.
+	lastSource string
+	// owed is the end of a turn whose start viewers saw.
+	owed *sessionv1.TurnEnd
+}
+
+// Paused reports whether the session is paused.
+func (s *Session) Paused() bool { return s.state.GetPaused() }
+
+// WasPaused reports whether this run has been paused at any time.
+func (s *Session) WasPaused() bool { return s.hidden != nil }
+
+// Pause stops numbering what the agent does. Requests that are open can still be
+// answered, and prompts that are queued wait.
+func (s *Session) Pause() {
+	if s.ended || s.Paused() {
+		return
+	}
+	s.Notice(sessionv1.Notice_LEVEL_INFO, "The presenter has paused the session. What happens until it goes on is not recorded.")
+	if s.hidden == nil {
+		s.hidden = uuidset.New[struct{}](limits.RememberedIDs)
+	}
+	s.state.Paused = true
+	s.publish()
+}
+
+// Unpause goes on from the present.
+func (s *Session) Unpause() {
+	if s.ended || !s.Paused() {
+		return
+	}
+	s.state.Paused, s.state.Agent.Activity = false, ""
+	s.payTurnEnd()
+	// The source id keeps a later import of the agent's transcript from filling the gap.
+	s.emit(&sessionv1.Event{SourceId: s.lastSource, Body: &sessionv1.Event_Notice{
+		Notice: &sessionv1.Notice{Level: sessionv1.Notice_LEVEL_INFO, Text: "The pause is over."},
+	}})
+	s.lastSource = ""
+	s.showTurn()
+	s.publish()
+}
+
+func (s *Session) payTurnEnd() {
+	if s.owed != nil {
+		s.emit(&sessionv1.Event{Body: &sessionv1.Event_TurnEnd{TurnEnd: s.owed}})
+		s.owed = nil
+	}
+}
+
+// HidesDraft reports whether a piece must not be shown.
+func (s *Session) HidesDraft(piece *sessionv1.Draft) bool {
+	return s.hidden != nil && s.hide(piece.GetItemId(), piece.GetParentId())
+}
+
+func (s *Session) hides(event *sessionv1.Event) bool {
+	if s.hidden == nil {
+		return false
+	}
+	// An event has one body, so all but one of these are empty.
+	id := event.GetReply().GetItemId() + event.GetThinking().GetItemId() + event.GetToolCall().GetId() + event.GetToolResult().GetCallId()
+	if s.Paused() && event.GetSourceId() != "" {
+		s.lastSource = event.GetSourceId()
+	}
+	return s.hide(id, event.GetParentId())
+}
+
+// hide reports whether an item is behind the curtain, and if so keeps it there.
+func (s *Session) hide(id, parent string) bool {
+	keyOf := func(id string) uuid.UUID { return uuid.NewSHA1(uuid.Nil, []byte(id)) }
+	hidden := s.Paused() || s.hidden.Has(keyOf(id)) || s.hidden.Has(keyOf(parent))
+	if hidden && id != "" {
+		s.hidden.Add(keyOf(id), struct{}{})
+	}
+	return hidden
+}
+
+// raiseHidden opens a request that no viewer will ever see.
+func (s *Session) raiseHidden(r *Request, request *sessionv1.Request) {
+	r.hidden = true
+	s.hide(request.GetCall().GetId(), r.parent)
+	s.requests = append(s.requests, r)
+	if !s.attended {
+		s.deny(r, "the session is paused and has no terminal, so nobody can answer")
+	}
+}
+
+// frozen returns what viewers may know of the state during a pause: the state as
+// it was, and what follows from their own commands.
+func (s *Session) frozen() *sessionv1.State {
+	if s.published == nil {
+		return s.state
+	}
+	state := proto.CloneOf(s.published)
+	state.Paused, state.OpenRequests, state.QueuedPrompts = true, s.state.GetOpenRequests(), s.state.GetQueuedPrompts()
+	state.Agent.ConversationId = s.state.GetAgent().GetConversationId() // A later run needs it.
+	switch {
+	case s.ended:
+		state.Status = sessionv1.State_STATUS_ENDED
+	case state.GetStatus() == sessionv1.State_STATUS_WAITING && len(state.GetOpenRequests()) == 0:
+		state.Status = sessionv1.State_STATUS_WORKING
+	}
+	return state
+}
