@@ -67,7 +67,7 @@ func (p *Printer) Event(event *sessionv1.Event) {
 	}
 	switch body := event.GetBody().(type) {
 	case *sessionv1.Event_Prompt:
-		show(look{"> ", "  ", bold}, promptText(body.Prompt))
+		show(look{"> ", "  ", bold}, PromptText(body.Prompt))
 	case *sessionv1.Event_Reply:
 		finish(body.Reply.GetItemId(), sessionv1.Draft_KIND_REPLY, body.Reply.GetText())
 	case *sessionv1.Event_Thinking:
@@ -140,7 +140,8 @@ func textLook(kind sessionv1.Draft_Kind) look {
 
 func noticeLook(with ink) look { return look{"- ", "  ", with} }
 
-func promptText(prompt *sessionv1.Prompt) string {
+// PromptText returns a prompt, inert, with the guest who sent it and its attachments.
+func PromptText(prompt *sessionv1.Prompt) string {
 	text := Text(prompt.GetText())
 	if sender := prompt.GetSender(); sender != nil && sender.GetRole() != relayv1.Role_ROLE_OWNER {
 		text = "(" + cmp.Or(Line(sender.GetName()), "a guest") + ") " + text
@@ -149,6 +150,17 @@ func promptText(prompt *sessionv1.Prompt) string {
 		text += "\n[attached: " + Line(attachment.GetName()) + "]"
 	}
 	return text
+}
+
+// Remark returns what Perch has to say about an event, if anything: inert, and
+// in its colour.
+func (s Style) Remark(event *sessionv1.Event) string {
+	if resolution := event.GetResolution(); resolution != nil {
+		with, text := resolutionText(resolution)
+		return s.paint(with.ink, text)
+	}
+	with, text := noticeText(event)
+	return s.paint(with, Text(text))
 }
 
 // noticeText returns what Perch has to say about an event, if anything.

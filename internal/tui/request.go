@@ -24,6 +24,12 @@ func callText(call *sessionv1.ToolCall) string {
 	return strings.TrimSpace(Line(call.GetName()) + " " + Command(cmp.Or(call.GetSubject(), call.GetInputJson())))
 }
 
+// NeedsInput reports whether an approver must be shown a call's whole input.
+// Only a command's subject, or a diff, says all that a call will do.
+func NeedsInput(call *sessionv1.ToolCall) bool {
+	return call.GetSubject() == "" || call.GetKind() != sessionv1.ToolCall_KIND_COMMAND && len(call.GetDiffs()) == 0
+}
+
 // requestText shows a request whole, whatever its kind: nobody should approve
 // what they could not read.
 func requestText(event *sessionv1.Event) string {
@@ -31,8 +37,7 @@ func requestText(event *sessionv1.Event) string {
 	lines := []string{"Request " + ShortID(request.GetId())}
 	if call := request.GetCall(); call != nil {
 		lines[0] += ": " + callText(call)
-		// Only a command's subject, or a diff, says all that a call will do.
-		if call.GetSubject() != "" && call.GetKind() != sessionv1.ToolCall_KIND_COMMAND && len(call.GetDiffs()) == 0 {
+		if call.GetSubject() != "" && NeedsInput(call) {
 			lines = append(lines, Command(call.GetInputJson()))
 		}
 		for _, diff := range call.GetDiffs() {
