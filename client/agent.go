@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 
+	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
@@ -31,4 +32,6 @@ type Input struct {
 	// Guest is set unless the session's owner sent it. A guest's prompt must
 	// reach the model as literal text, never as a "/" or "!" command.
 	Guest bool
+	// Sender is who sent it.
+	Sender *relayv1.Sender
 }

@@ -23,10 +23,24 @@ type HostOptions struct {
 	Title string
 	// Folder is where the agent works. The default is the current folder.
 	Folder string
-	// Continue takes up the folder's latest session, and Resume the one with this
-	// id or prefix: same id and links, and the numbering goes on.
+	// SSH is the machine that Folder is on and the agent runs on, if not this one.
+	SSH string
+	// Origin is the folder that Folder is a worktree of. Continue looks for the
+	// session there even after the worktree has gone.
+	Origin string
+	// Continue takes up the latest session of the folder or its git worktrees, and
+	// Resume the one with this id or prefix: same id and links, and the numbering
+	// goes on. With no Folder, the agent works where the session did.
 	Continue bool
 	Resume   string
+	// ID hosts the session with an id from NewSessionID, whether or not it has run.
+	ID string
+	// Daemon takes up the folder's daemon session, or begins it. Continue and
+	// Resume pass such sessions over.
+	Daemon bool
+	// First is a prompt to take before any other, unless the session has had a
+	// command with its id.
+	First Input
 	// OutboundOnly refuses every command, the owner's too.
 	OutboundOnly bool
 	// Attended means that somebody can answer requests at the agent's terminal.
@@ -54,7 +68,7 @@ type Host struct {
 // reached. The agent stops when ctx ends. Call Wait in any case.
 func (c *Client) Host(ctx context.Context, agent Agent, options HostOptions) (*Host, error) {
 	status := &statusBoard{report: options.OnStatus}
-	session, uplink, err := c.openSession(options, status)
+	session, uplink, err := c.openSession(ctx, options, status)
 	if err != nil {
 		return nil, err
 	}
@@ -65,7 +79,7 @@ func (c *Client) Host(ctx context.Context, agent Agent, options HostOptions) (*H
 
 // ID returns the session's id. It changes only if the relay holds another
 // history under it, which OnStatus reports.
-func (h *Host) ID() string { return h.session.journal.Meta().Session }
+func (h *Host) ID() string { return h.session.ID() }
 
 // Unreadable returns how many commands have come that could not be unsealed:
 // damaged or forged ones. They leave no trace in the session.
@@ -158,7 +172,7 @@ func (h *Host) feed(ctx context.Context, agent Agent) {
 		case job.Decide != nil:
 			err = job.Decide()
 		default:
-			err = agent.Handle(ctx, Input{Command: job.Order.Command, Guest: job.Order.Guest()})
+			err = agent.Handle(ctx, Input{Command: job.Order.Command, Guest: job.Order.Guest(), Sender: job.Order.Sender})
 		}
 		s.change(func(r *rules.Session) { r.Done(job, err) })
 	}
@@ -181,7 +195,7 @@ func (h *Host) watchDisk(ctx context.Context) {
 // watchGit describes the repository at the start and after each turn.
 func (h *Host) watchGit(ctx context.Context) {
 	const gitTimeout = 10 * time.Second
-	for {
+	for h.session.SSH() == "" {
 		bounded, cancel := context.WithTimeout(ctx, gitTimeout)
 		if summary := gitinfo.Summary(bounded, h.session.folder); bounded.Err() == nil {
 			h.session.change(func(r *rules.Session) { r.Edit(func(state *sessionv1.State) { state.Git = summary }) })
@@ -194,4 +208,3 @@ func (h *Host) watchGit(ctx context.Context) {
 		}
 	}
 }
-

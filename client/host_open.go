@@ -1,10 +1,11 @@
 package client
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -18,25 +19,20 @@ import (
 )
 
 // openSession opens the journal that options ask for, and begins a run on it.
-func (c *Client) openSession(options HostOptions, status *statusBoard) (_ *Session, _ *uplink, err error) {
+func (c *Client) openSession(ctx context.Context, options HostOptions, status *statusBoard) (_ *Session, _ *uplink, err error) {
 	if len(options.Title) > limits.Name {
 		return nil, nil, fmt.Errorf("the title is longer than %d bytes", limits.Name)
 	}
-	folder, err := filepath.Abs(options.Folder)
-	if err == nil {
-		folder, err = filepath.EvalSymlinks(folder)
-	}
-	if err != nil {
-		return nil, nil, fmt.Errorf("cannot use the agent's folder: %w", err)
-	}
-	id, err := c.sessionToHost(options, folder)
+	at, err := c.placeFor(ctx, options)
 	if err != nil {
 		return nil, nil, err
 	}
-	s := &Session{folder: folder, output: new(wake.Signal), turnEnded: make(chan struct{}, 1)}
+	s := &Session{folder: at.folder, output: new(wake.Signal), turnEnded: make(chan struct{}, 1)}
 	s.notifications, s.importer = make(chan *sessionv1.Notification, 1), newImporter()
-	u, err := c.openUplink(id, s.output, status, func(meta *journal.Meta) { meta.Folder, meta.Hosted = folder, time.Now() })
-	if err != nil {
+	u, err := c.openUplink(at.id, s.output, status, func(meta *journal.Meta) { at.mark(meta, options) })
+	if errors.Is(err, ErrHosted) {
+		return nil, nil, fmt.Errorf("session %s is running: %w; join it with perch watch %.8[1]s, or stop it first", at.id, ErrHosted)
+	} else if err != nil {
 		return nil, nil, err
 	}
 	s.journal, u.session = u.journal, s
@@ -51,38 +47,20 @@ func (c *Client) openSession(options HostOptions, status *statusBoard) (_ *Sessi
 
 	machine, _ := os.Hostname()
 	state := &sessionv1.State{
-		Title: options.Title, Machine: machine, Folder: folder, OutboundOnly: options.OutboundOnly, RunId: u.epoch.GetRunId(),
+		Title: options.Title, Machine: cmp.Or(options.SSH, machine), Folder: at.folder, OutboundOnly: options.OutboundOnly, RunId: u.epoch.GetRunId(),
 	}
 	s.rules = rules.New(rules.Config{State: state, Attended: options.Attended, Memory: limits.RememberedIDs, Record: s.record}, past)
 	if s.journal.Torn > 0 {
 		s.rules.Notice(sessionv1.Notice_LEVEL_WARNING,
 			fmt.Sprintf("The journal ended in a torn record. Its last %d bytes were set aside, and every whole event was kept.", s.journal.Torn))
 	}
+	if at.news != "" {
+		s.rules.Notice(sessionv1.Notice_LEVEL_INFO, at.news)
+	}
+	if first := options.First; first.Command != nil && (options.ID == "" || options.ID == at.id) {
+		s.rules.Receive(rules.Order{Command: first.Command, Sender: first.Sender, Arrived: time.Now()})
+	}
 	return s, u, nil
-}
-
-func (c *Client) sessionToHost(options HostOptions, folder string) (string, error) {
-	if !options.Continue && options.Resume == "" {
-		account, err := c.currentAccount()
-		return account.NewSession(), err
-	}
-	journals, err := c.Journals()
-	if options.Resume != "" {
-		id, notFound := journalNamed(options.Resume, journals)
-		if notFound != nil {
-			return "", errors.Join(notFound, err)
-		}
-		return id, nil
-	}
-	// An unreadable journal may be the latest, and an older one is no stand-in.
-	if err != nil {
-		return "", err
-	}
-	at := slices.IndexFunc(journals, func(info JournalInfo) bool { return info.Folder == folder })
-	if at < 0 {
-		return "", fmt.Errorf("there is no earlier session to continue in %s; leave out --continue to start one", folder)
-	}
-	return journals[at].ID, nil
 }
 
 // journalNamed finds a journal by its id, a prefix of it or a link.

@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -146,6 +147,9 @@ func (in *inbox) answerQuery(ctx context.Context, order rules.Order) (*sessionv1
 		})
 	case *sessionv1.Command_WorkingDiff:
 		return in.chunk(wholeKey{}, body.WorkingDiff.GetOffset(), func() ([]byte, error) {
+			if in.session.SSH() != "" {
+				return nil, errors.New("the folder is on another machine, and its changes cannot be shown over ssh")
+			}
 			diff, err := gitinfo.Diff(ctx, in.session.folder)
 			return []byte(diff), err
 		})

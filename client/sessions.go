@@ -65,6 +65,9 @@ func (c *Client) Sessions(ctx context.Context) ([]SessionInfo, error) {
 type JournalInfo struct {
 	ID     string
 	Folder string
+	// SSH, Origin and Daemon are as in the HostOptions of its latest run.
+	SSH, Origin string
+	Daemon      bool
 	// Hosted is when an agent was last started on it.
 	Hosted time.Time
 }
@@ -75,7 +78,7 @@ func (c *Client) Journals() ([]JournalInfo, error) {
 	metas, err := journal.List(c.journalDir(""))
 	infos := make([]JournalInfo, len(metas))
 	for i, meta := range metas {
-		infos[i] = JournalInfo{ID: meta.Session, Folder: meta.Folder, Hosted: meta.Hosted}
+		infos[i] = JournalInfo{ID: meta.Session, Folder: meta.Folder, Hosted: meta.Hosted, SSH: meta.SSH, Origin: meta.Origin, Daemon: meta.Daemon}
 	}
 	return infos, err
 }

@@ -7,6 +7,7 @@
 //	index      where each record starts; never synced, and rebuilt as needed
 //	whole/N    event N before it was shortened or masked
 //	lock       held by the one process that may write
+//	agent-lock held for as long as any process of the agent lives
 package journal
 
 import (
@@ -34,6 +35,12 @@ type Meta struct {
 	Session string `json:"-"`
 	// Folder is where the agent ran.
 	Folder string `json:"folder"`
+	// SSH is the machine that Folder is on, if not this one.
+	SSH string `json:"ssh,omitempty"`
+	// Origin is the folder that Folder is a worktree of, if it is known to be one.
+	Origin string `json:"origin,omitempty"`
+	// Daemon marks a daemon's own session.
+	Daemon bool `json:"daemon,omitempty"`
 	// Run counts the times that the journal has been opened for writing.
 	Run uint64 `json:"run"`
 	// Hosted is when an agent was last started on it.
@@ -155,6 +162,9 @@ func (j *Journal) Rename(session string) error {
 	j.dir, j.meta.Session = filepath.Join(root, session), session
 	return nil
 }
+
+// AgentLock returns the path of the agent's lock.
+func (j *Journal) AgentLock() string { return j.path("agent-lock") }
 
 func (j *Journal) path(parts ...string) string {
 	j.mu.Lock()

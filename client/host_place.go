@@ -1,0 +1,137 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/perch/perch/client/internal/gitinfo"
+	"github.com/perch/perch/client/internal/journal"
+)
+
+// A place is the session that a run belongs to, and the folder that it works in.
+type place struct {
+	id, folder string
+	// news says how they differ from what was asked for, if they do.
+	news string
+}
+
+// NewSessionID returns an id for HostOptions.ID.
+func (c *Client) NewSessionID() (string, error) {
+	account, err := c.currentAccount()
+	return account.NewSession(), err
+}
+
+// Path returns a path inside the state folder.
+func (c *Client) Path(parts ...string) string { return c.home.Path(parts...) }
+
+// Resumable lists the sessions that HostOptions.Resume can name, the latest first.
+func (c *Client) Resumable() ([]JournalInfo, error) {
+	journals, err := c.Journals()
+	return slices.DeleteFunc(journals, func(info JournalInfo) bool { return info.Daemon }), err
+}
+
+func (c *Client) placeFor(ctx context.Context, options HostOptions) (p place, err error) {
+	if p.id, p.folder = options.ID, options.Folder; options.SSH == "" {
+		if p.folder, err = filepath.Abs(p.folder); err == nil {
+			p.folder, err = filepath.EvalSymlinks(p.folder)
+		}
+		if err != nil {
+			return p, fmt.Errorf("cannot use the agent's folder: %w", err)
+		}
+	}
+	if p.id == "" && (options.Continue || options.Resume != "" || options.Daemon) {
+		earlier, err := c.earlierSession(ctx, options, p.folder)
+		if err != nil {
+			return p, err
+		}
+		p.takeUp(earlier, options)
+	}
+	if p.id != "" {
+		if _, err := c.accountOf(p.id); err == nil {
+			return p, nil
+		}
+		p.news = fmt.Sprintf("Session %s cannot go on, since this device no longer has its key. This is a new session.", p.id)
+	}
+	p.id, err = c.NewSessionID()
+	return p, err
+}
+
+// takeUp goes back to a session's own folder, under which its agent has filed
+// the conversation, unless the caller has named one.
+func (p *place) takeUp(earlier JournalInfo, options HostOptions) {
+	if p.id = earlier.ID; p.id == "" || earlier.Folder == p.folder {
+		return
+	}
+	if info, err := os.Stat(earlier.Folder); err == nil && info.IsDir() && options.Folder == "" {
+		p.folder, p.news = earlier.Folder, fmt.Sprintf("The session goes on in its own folder, %s.", earlier.Folder)
+	} else {
+		p.news = fmt.Sprintf("The session was in %s, and goes on in %s.", earlier.Folder, p.folder)
+	}
+}
+
+// earlierSession finds the session to take up. Only a daemon may have none.
+func (c *Client) earlierSession(ctx context.Context, options HostOptions, folder string) (none JournalInfo, _ error) {
+	journals, err := c.Journals()
+	if options.Resume != "" {
+		id, notFound := journalNamed(options.Resume, journals)
+		if notFound != nil {
+			return none, errors.Join(notFound, err)
+		}
+		named := journals[slices.IndexFunc(journals, func(info JournalInfo) bool { return info.ID == id })]
+		switch {
+		case named.Daemon:
+			return none, fmt.Errorf("session %s is a daemon's own; perch daemon takes it up", id)
+		case named.SSH != "" && options.SSH == "":
+			return none, fmt.Errorf("session %s ran on another machine; add --ssh %s --ssh-dir %q", id, named.SSH, named.Folder)
+		}
+		return named, nil
+	}
+	// An unreadable journal may be the latest, and an older one is no stand-in.
+	if err != nil && !options.Daemon {
+		return none, err
+	}
+	journals = slices.DeleteFunc(journals, func(info JournalInfo) bool { return info.Daemon != options.Daemon || info.SSH != options.SSH })
+	searches := [][]string{{folder}}
+	if options.SSH == "" && !options.Daemon {
+		// The main checkout stands for them all. A linked worktree comes before the rest.
+		if checkouts := gitinfo.Checkouts(ctx, folder); slices.Index(checkouts, folder) == 0 {
+			searches = [][]string{checkouts}
+		} else {
+			searches = append(searches, checkouts)
+		}
+	}
+	for _, folders := range searches {
+		for _, info := range journals {
+			if slices.Contains(folders, info.Folder) || slices.Contains(folders, info.Origin) {
+				return info, nil
+			}
+		}
+	}
+	if options.Daemon {
+		return none, nil
+	}
+	return none, fmt.Errorf("there is no earlier session to continue in %s; leave out --continue to start one", folder)
+}
+
+// mark notes in a journal's description that a run begins here.
+func (p *place) mark(meta *journal.Meta, options HostOptions) {
+	if meta.Folder != p.folder || options.Origin != "" {
+		meta.Origin = options.Origin
+	}
+	meta.Folder, meta.Hosted, meta.SSH, meta.Daemon = p.folder, time.Now(), options.SSH, options.Daemon
+}
+
+// ID returns the session's id.
+func (s *Session) ID() string { return s.journal.Meta().Session }
+
+// SSH returns the machine that the agent is to run on, or "" for this one.
+func (s *Session) SSH() string { return s.journal.Meta().SSH }
+
+// AgentLock returns the path of a file for the agent's process to keep locked, so
+// that the next run's cannot start while a crashed run's is still being ended.
+func (s *Session) AgentLock() string { return s.journal.AgentLock() }
