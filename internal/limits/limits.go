@@ -32,6 +32,15 @@ const (
 	InboxCommands = 1000
 	// RememberedIDs is how many ids a host remembers to filter repeats and echoes.
 	RememberedIDs = 2000
+	// DaemonSessions is how many sessions a daemon runs at once by default, and
+	// MostDaemonSessions how many it can be told to.
+	DaemonSessions     = 32
+	MostDaemonSessions = 256
+	// WaitingStarts bounds the starts that wait for room at a daemon. Inbox bounds
+	// their prompts.
+	WaitingStarts = 100
+	// EarlierSessions is how many ended sessions a daemon lists.
+	EarlierSessions = 50
 )
 
 // Times.
