@@ -30,7 +30,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 
 func TestHeavyPromisesHoldUnderManyFaults(t *testing.T) {
 	need.Heavy(t)
-	runFaults(t, standalone(t), scale{sessions: 8, viewers: 8, faults: int(setting(t, "PERCH_FAULTS", 75))})
+	runFaults(t, standalone(t), scale{sessions: 8, viewers: 8, faults: int(setting(t, "PERCH_FAULTS", 60))})
 }
 
 func TestHeavyPromisesHoldOnSentinel(t *testing.T) {

@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -162,6 +163,8 @@ type redisSetup struct {
 	url     string
 	masters func() []*redistest.Server
 	faults  []fault
+	// sentinels are where nodes connect besides the masters.
+	sentinels []*redistest.Server
 }
 
 func (s redisSetup) keys() (keys []string) {
@@ -172,8 +175,8 @@ func (s redisSetup) keys() (keys []string) {
 }
 
 func (s redisSetup) connections() (count int) {
-	for _, master := range s.masters() {
-		count += strings.Count(fmt.Sprint(master.Do("CLIENT", "LIST")), "\n")
+	for _, server := range slices.Concat(s.masters(), s.sentinels) {
+		count += strings.Count(fmt.Sprint(server.Do("CLIENT", "LIST")), "\n")
 	}
 	return count
 }
@@ -181,7 +184,7 @@ func (s redisSetup) connections() (count int) {
 func standalone(t *testing.T) redisSetup {
 	server := redistest.Start(t)
 	path := proxy.Start(t, server.Addr)
-	return redisSetup{"redis://" + path.Addr(), func() []*redistest.Server { return []*redistest.Server{server} }, []fault{
+	return redisSetup{url: "redis://" + path.Addr(), masters: func() []*redistest.Server { return []*redistest.Server{server} }, faults: []fault{
 		{"Redis restarted empty", func(i injection) {
 			server.Kill()
 			i.hold()
@@ -217,7 +220,10 @@ func sentinel(t *testing.T) redisSetup {
 		i.hold()
 		i.signInAgain()
 	}}
-	return redisSetup{group.URL(), func() []*redistest.Server { return []*redistest.Server{group.Master} }, []fault{failover, failover}}
+	return redisSetup{
+		url: group.URL(), masters: func() []*redistest.Server { return []*redistest.Server{group.Master} },
+		faults: []fault{failover, failover}, sentinels: []*redistest.Server{group.Watcher()},
+	}
 }
 
 func cluster(t *testing.T) redisSetup {
@@ -226,5 +232,5 @@ func cluster(t *testing.T) redisSetup {
 		group.MoveSlot(pick(i.random, i.sessions).id)
 		i.hold()
 	}}
-	return redisSetup{group.URL(), func() []*redistest.Server { return group.Nodes }, []fault{move, move, move}}
+	return redisSetup{url: group.URL(), masters: func() []*redistest.Server { return group.Nodes }, faults: []fault{move, move, move}}
 }

@@ -18,12 +18,12 @@ type footprint struct {
 }
 
 func (r *faultRun) footprint() (f footprint) {
+	// A node keeps idle connections to Redis, up to the size of its pool.
+	f.descriptors = -r.store.connections()
 	for _, n := range r.nodes {
 		f.goroutines += int(n.metric("go_goroutines"))
 		f.descriptors += int(n.metric("process_open_fds"))
 	}
-	// A node keeps idle connections to Redis, up to the size of its pool.
-	f.descriptors -= r.store.connections()
 	// Sign-ins are meant to stay.
 	f.keys = slices.DeleteFunc(r.store.keys(), func(key string) bool {
 		return strings.HasPrefix(key, "perch:credential:") || strings.HasPrefix(key, "perch:invite:")
@@ -39,7 +39,8 @@ func (r *faultRun) awaitFootprint(baseline footprint) {
 		time.Sleep(100 * time.Millisecond)
 		now = r.footprint()
 		extra := slices.ContainsFunc(now.keys, func(key string) bool { return !slices.Contains(baseline.keys, key) })
-		return now.goroutines <= baseline.goroutines && now.descriptors <= baseline.descriptors && !extra
+		// Serving the metrics takes a goroutine that they count only sometimes.
+		return now.goroutines <= baseline.goroutines+len(r.nodes) && now.descriptors <= baseline.descriptors && !extra
 	}) {
 		r.t.Errorf("the fleet started with %+v and ends with %+v", baseline, now)
 	}

@@ -74,3 +74,6 @@ func (s *Sentinel) Failover(lose func()) {
 	s.Replica.Restart("--replicaof", "127.0.0.1", s.Master.port())
 	s.follow()
 }
+
+// Watcher returns the sentinel itself.
+func (s *Sentinel) Watcher() *Server { return s.sentinel }
