@@ -28,18 +28,18 @@ const (
 // Headless returns Claude Code, found on PATH and run with args and no terminal
 // UI. In a continued session it resumes its conversation.
 func Headless(args []string) client.Agent {
-	return &headless{name: agentName, argv: func(session *client.Session) []string {
+	return &headless{name: agentName, argv: func(ctx context.Context, session *client.Session) []string {
 		return slices.Concat([]string{
 			program, "-p", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose",
 			"--permission-prompt-tool", "stdio", "--include-partial-messages", "--replay-user-messages",
-		}, resumeArgs(session, args), args)
+		}, resumeArgs(ctx, session, args), args)
 	}}
 }
 
 // StreamJSON returns any program that speaks the stream-json protocol, run as
 // given. It need do no more than read user records and write assistant ones.
 func StreamJSON(argv []string) client.Agent {
-	h := &headless{argv: func(*client.Session) []string { return argv }}
+	h := &headless{argv: func(context.Context, *client.Session) []string { return argv }}
 	if len(argv) > 0 {
 		h.name = filepath.Base(argv[0])
 	}
@@ -48,7 +48,7 @@ func StreamJSON(argv []string) client.Agent {
 
 type headless struct {
 	name string
-	argv func(*client.Session) []string
+	argv func(context.Context, *client.Session) []string
 
 	session *client.Session
 	process *supervisor.Process
@@ -73,12 +73,14 @@ func (h *headless) Start(ctx context.Context, session *client.Session) (err erro
 			sessionv1.Capability_CAPABILITY_SET_MAX_THINKING_TOKENS, sessionv1.Capability_CAPABILITY_EDIT_INPUT,
 		}
 	})
-	argv := h.argv(session)
+	argv := h.argv(ctx, session)
 	if h.name == agentName && hasFlag(argv, conversationFlags()...) {
 		h.resumed = time.Now()
 		h.importHistory(chosenConversation(argv))
 	}
-	h.process, err = supervisor.Start(ctx, supervisor.Command{Argv: argv, Dir: session.Folder(), Env: []string{nestedMark}})
+	h.process, err = supervisor.Start(ctx, supervisor.Command{
+		Argv: argv, Dir: session.Folder(), SSH: session.SSH(), Lock: session.AgentLock(), Env: []string{nestedMark},
+	})
 	if err != nil {
 		return err
 	}

@@ -2,7 +2,9 @@ package claude
 
 import (
 	"cmp"
+	"context"
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"slices"
@@ -12,18 +14,19 @@ import (
 
 	"github.com/perch/perch/client"
 	"github.com/perch/perch/client/agent/internal/adapt"
+	"github.com/perch/perch/client/agent/supervisor"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
 // resumeArgs returns what makes Claude Code take up a continued session's
 // conversation, unless the user's own arguments choose one.
-func resumeArgs(session *client.Session, args []string) []string {
+func resumeArgs(ctx context.Context, session *client.Session, args []string) []string {
 	previous := session.Previous()
 	id := previous.GetConversationId()
 	if id == "" || hasFlag(args, conversationFlags()...) {
 		return nil
 	}
-	if findTranscript(id) == "" {
+	if !hasTranscript(ctx, session, id) {
 		if previous.GetUsage() != nil {
 			adapt.CannotResume(session, errors.New("its transcript is gone"))
 		}
@@ -56,6 +59,22 @@ func hasFlag(args []string, names ...string) bool {
 		name, _, _ := strings.Cut(arg, "=")
 		return slices.Contains(names, name)
 	})
+}
+
+// hasTranscript looks on the machine that the agent runs on.
+func hasTranscript(ctx context.Context, session *client.Session, conversation string) bool {
+	if session.SSH() == "" {
+		return findTranscript(conversation) != ""
+	}
+	const look, absent = `for f in "${CLAUDE_CONFIG_DIR:-$HOME/.claude}"/projects/*/"$1".jsonl; do [ -f "$f" ] && exit; done; exit 3`, 3
+	process, err := supervisor.Start(ctx, supervisor.Command{Argv: []string{"sh", "-c", look, "sh", conversation}, Dir: session.Folder(), SSH: session.SSH()})
+	if err == nil {
+		_, _ = io.Copy(io.Discard, process.Output())
+		err = process.Wait()
+	}
+	// A failure to ask must not cost the session its conversation.
+	exit, failed := errors.AsType[*supervisor.ExitError](err)
+	return !failed || exit.Code != absent
 }
 
 // findTranscript returns the path of a conversation's transcript, or "". It looks

@@ -57,7 +57,7 @@ func (t *terminal) Start(ctx context.Context, session *client.Session) error {
 		return err
 	}
 	plugin := filepath.Join(dir, "plugin")
-	args := slices.Concat(resumeArgs(session, t.args), t.args)
+	args := slices.Concat(resumeArgs(ctx, session, t.args), t.args)
 	// Knowing the conversation ahead keeps the mirror working where hooks are off.
 	conversation, source := chosenConversation(args), "resume"
 	if !hasFlag(args, conversationFlags()...) {
@@ -67,7 +67,7 @@ func (t *terminal) Start(ctx context.Context, session *client.Session) error {
 	if err = writePlugin(plugin, listener.Addr().String()); err == nil {
 		t.process, err = supervisor.Start(ctx, supervisor.Command{
 			Argv: slices.Concat([]string{program, "--plugin-dir=" + plugin}, args),
-			Dir:  session.Folder(), Env: []string{nestedMark}, Streams: supervisor.Terminal,
+			Dir:  session.Folder(), Lock: session.AgentLock(), Env: []string{nestedMark}, Streams: supervisor.Terminal,
 		})
 	}
 	if err != nil {

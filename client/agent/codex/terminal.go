@@ -74,7 +74,7 @@ func (t *terminal) Start(ctx context.Context, session *client.Session) error {
 
 	t.server, err = supervisor.Start(life, supervisor.Command{
 		Argv: slices.Concat([]string{program, "app-server", "--listen", "unix://" + t.serverSocket}, configArgs(t.args)),
-		Dir:  session.Folder(), Grace: serverGrace,
+		Dir:  session.Folder(), Lock: session.AgentLock(), Grace: serverGrace,
 	})
 	if err == nil {
 		t.running.Go(func() { t.server.ReadRecords(func([]byte) {}, func(string) {}) })

@@ -3,6 +3,7 @@
 package shell
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -25,7 +26,8 @@ const (
 	grace = time.Second
 )
 
-// New returns an agent that runs commands in dir.
+// New returns an agent that runs commands in dir, or if that is empty in the
+// session's folder.
 func New(dir string) client.Agent {
 	return client.Turns("shell", func(ctx context.Context, session *client.Session, input client.Input) error {
 		// Text from a Windows file or form would give each line's last word a CR.
@@ -38,7 +40,7 @@ func New(dir string) client.Agent {
 		switch decision.GetOutcome() {
 		case sessionv1.Resolution_OUTCOME_ALLOWED:
 			adapt.Doing(session, adapt.Running(toolName))
-			result.Output, result.IsError = run(ctx, dir, command, func(text string) {
+			result.Output, result.IsError = run(ctx, session, cmp.Or(dir, session.Folder()), command, func(text string) {
 				session.Draft(&sessionv1.Draft{ItemId: id, Kind: sessionv1.Draft_KIND_TOOL_OUTPUT, Text: text})
 			})
 			adapt.Doing(session, "")
@@ -62,12 +64,14 @@ func describe(id, command string) *sessionv1.ToolCall {
 	}
 }
 
-func run(ctx context.Context, dir, command string, stream func(string)) (output string, failed bool) {
+func run(ctx context.Context, session *client.Session, dir, command string, stream func(string)) (output string, failed bool) {
 	argv := []string{"sh", "-c", "--", command}
-	if runtime.GOOS == "windows" {
+	if runtime.GOOS == "windows" && session.SSH() == "" {
 		argv = []string{"powershell", "-NoProfile", "-NonInteractive", "-Command", command}
 	}
-	process, err := supervisor.Start(ctx, supervisor.Command{Argv: argv, Dir: dir, Streams: supervisor.Merged, Grace: grace})
+	process, err := supervisor.Start(ctx, supervisor.Command{
+		Argv: argv, Dir: dir, SSH: session.SSH(), Lock: session.AgentLock(), Streams: supervisor.Merged, Grace: grace,
+	})
 	if err != nil {
 		return err.Error(), true
 	}

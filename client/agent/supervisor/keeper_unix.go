@@ -3,6 +3,7 @@
 package supervisor
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,11 +11,13 @@ import (
 	"strconv"
 	"syscall"
 	"time"
+
+	"github.com/gofrs/flock"
 )
 
 // A keeper is started as
 //
-//	agent-keeper GRACE HOST-GROUP PATH ARGV...
+//	agent-keeper GRACE HOST-GROUP LOCK PATH ARGV...
 //
 // with two more files: the lifeline, and a pipe on which it reports the
 // program's process id or why there is none. It exits with the program's status
@@ -35,9 +38,9 @@ const (
 )
 
 func init() {
-	if len(os.Args) > 4 && os.Args[0] == keeperName {
+	if len(os.Args) > 5 && os.Args[0] == keeperName {
 		// Unlike os.Exit, this runs none of the hooks of the host's executable.
-		syscall.Exit(keep(os.Args[1], os.Args[2], os.Args[3], os.Args[4:]))
+		syscall.Exit(keep(os.Args[1], os.Args[2], os.Args[3], os.Args[4], os.Args[5:]))
 	}
 }
 
@@ -47,7 +50,7 @@ type keeper struct {
 	hostGroup int
 }
 
-func keep(graceText, hostGroupText, path string, argv []string) int {
+func keep(graceText, hostGroupText, lockPath, path string, argv []string) int {
 	grace, _ := time.ParseDuration(graceText)
 	var k keeper
 	k.hostGroup, _ = strconv.Atoi(hostGroupText)
@@ -57,6 +60,14 @@ func keep(graceText, hostGroupText, path string, argv []string) int {
 	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGHUP)
 
 	report := os.NewFile(reportFD, "report")
+	if lockPath != "" {
+		lock, err := awaitLock(lockPath)
+		if err != nil {
+			_, _ = fmt.Fprint(report, err)
+			return codeCannotRun
+		}
+		defer lock.Close()
+	}
 	attr := &syscall.SysProcAttr{Setpgid: true, Pgid: k.hostGroup}
 	err := adoptOrphans(attr)
 	if err == nil {
@@ -75,6 +86,19 @@ func keep(graceText, hostGroupText, path string, argv []string) int {
 	_, _ = fmt.Fprint(report, k.program)
 	closeAll([]*os.File{report, os.Stdin, os.Stdout})
 	return k.watch(grace, signals)
+}
+
+// awaitLock outwaits the keeper of a host that has just died.
+func awaitLock(path string) (*flock.Flock, error) {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*(briefGrace+killPatience))
+	defer cancel()
+	lock := flock.New(path)
+	if _, err := lock.TryLockContext(ctx, killRound); errors.Is(err, context.DeadlineExceeded) {
+		return nil, errors.New("the session's last agent is still running; end it, then try again")
+	} else if err != nil {
+		return nil, err
+	}
+	return lock, nil
 }
 
 func (k *keeper) watch(grace time.Duration, signals <-chan os.Signal) int {

@@ -39,6 +39,12 @@ type Command struct {
 	Streams Streams
 	// Grace is the time between SIGTERM and SIGKILL. Zero means 30 seconds.
 	Grace time.Duration
+	// Lock, if set, is a file that stays locked until the program and all that it
+	// started have ended. The program starts only once it has the lock.
+	Lock string
+	// SSH, if set, is the machine that has Dir and runs Argv, with no Env. It is
+	// reached through the ssh on PATH.
+	SSH string
 }
 
 // Streams says where a program's standard streams go.
@@ -67,12 +73,21 @@ type Process struct {
 
 // Start starts a program. It is stopped when ctx ends. A program that cannot be
 // started gives an *ExitError, with the status that a shell would give.
-func Start(ctx context.Context, command Command) (*Process, error) {
+func Start(ctx context.Context, command Command) (_ *Process, err error) {
+	argv := command.Argv
+	if command.SSH != "" && len(argv) > 0 {
+		if command, err = overSSH(command); err != nil {
+			return nil, err
+		}
+	}
 	path, err := find(command)
 	if err != nil {
 		return nil, err
 	}
-	p := &Process{name: filepath.Base(command.Argv[0]), done: make(chan struct{})}
+	p := &Process{name: filepath.Base(argv[0]), done: make(chan struct{})}
+	if command.SSH != "" {
+		p.name += " over ssh"
+	}
 	cmd := &exec.Cmd{Path: path, Args: command.Argv, Dir: command.Dir, Env: environment(command)}
 
 	var ends pipes
@@ -86,12 +101,16 @@ func Start(ctx context.Context, command Command) (*Process, error) {
 	case Merged:
 		p.stdout, cmd.Stdout = ends.output()
 		cmd.Stderr = cmd.Stdout
+		if command.SSH != "" {
+			// The far side takes the end of its input for the end of the host.
+			p.stdin, cmd.Stdin = ends.input()
+		}
 	case Terminal:
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	}
 	var running *tree
 	if err = ends.err; err == nil {
-		running, err = startTree(cmd, command.Streams == Terminal, cmp.Or(command.Grace, limits.StopGrace))
+		running, err = startTree(cmd, command.Streams == Terminal, cmp.Or(command.Grace, limits.StopGrace), command.Lock)
 	}
 	if err != nil {
 		ends.closeOurs()
@@ -115,8 +134,10 @@ func (p *Process) supervise(ctx context.Context, running *tree, stderr *output) 
 	if p.stdout != nil {
 		p.stdout.writersGone()
 	}
-	if stderr != nil {
+	if p.stdin != nil {
 		p.stdin.abandon()
+	}
+	if stderr != nil {
 		stderr.writersGone()
 	}
 	copying.Wait()

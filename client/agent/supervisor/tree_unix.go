@@ -22,7 +22,7 @@ type tree struct {
 	group int
 }
 
-func startTree(cmd *exec.Cmd, terminal bool, grace time.Duration) (*tree, error) {
+func startTree(cmd *exec.Cmd, terminal bool, grace time.Duration, lock string) (*tree, error) {
 	self, err := ownExecutable()
 	if err != nil {
 		return nil, err
@@ -39,7 +39,7 @@ func startTree(cmd *exec.Cmd, terminal bool, grace time.Duration) (*tree, error)
 		hostGroup = syscall.Getpgrp()
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: !terminal, Setpgid: terminal}
-	cmd.Args = append([]string{keeperName, grace.String(), strconv.Itoa(hostGroup), cmd.Path}, cmd.Args...)
+	cmd.Args = append([]string{keeperName, grace.String(), strconv.Itoa(hostGroup), lock, cmd.Path}, cmd.Args...)
 	cmd.Path = self
 	cmd.ExtraFiles = []*os.File{theirLifeline, theirReport}
 	if err = ends.err; err == nil {

@@ -17,7 +17,7 @@ type tree struct {
 	stop func()
 }
 
-func startTree(cmd *exec.Cmd, _ bool, _ time.Duration) (*tree, error) {
+func startTree(cmd *exec.Cmd, _ bool, _ time.Duration, _ string) (*tree, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, err

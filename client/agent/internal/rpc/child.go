@@ -38,7 +38,7 @@ type Child struct {
 // Spawn starts an agent in the session's folder. Run must follow.
 func Spawn(ctx context.Context, session *client.Session, argv []string) (*Child, error) {
 	ctx, stop := context.WithCancel(ctx)
-	process, err := supervisor.Start(ctx, supervisor.Command{Argv: argv, Dir: session.Folder()})
+	process, err := supervisor.Start(ctx, supervisor.Command{Argv: argv, Dir: session.Folder(), SSH: session.SSH(), Lock: session.AgentLock()})
 	if err != nil {
 		stop()
 		return nil, err
