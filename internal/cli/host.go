@@ -74,6 +74,9 @@ func (a *app) host(ctx context.Context, agent client.Agent, flags hostFlags) (er
 	} else {
 		showing.Go(func() { screen.announce(running, host.ID()) })
 		showing.Go(func() { screen.follow(context.WithoutCancel(ctx), host) })
+		if screen.ui != nil {
+			showing.Go(func() { a.interact(running, screen.ui, host, stop) })
+		}
 	}
 	status, err := host.Wait()
 	ended()
@@ -98,7 +101,7 @@ func hangUp() []os.Signal {
 
 // without returns err less those of its joined errors that are target.
 func without(err, target error) error {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Only the outermost join is taken apart.
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		var rest []error
 		for _, each := range joined.Unwrap() {
 			rest = append(rest, without(each, target))

@@ -9,6 +9,7 @@ import (
 	"github.com/perch/perch/client"
 	"github.com/perch/perch/internal/limits"
 	"github.com/perch/perch/internal/tui"
+	"github.com/perch/perch/internal/tui/screen"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 )
 
@@ -24,6 +25,8 @@ type hostScreen struct {
 	style tui.Style
 	// statuses holds the latest unread status, so a blocked screen never blocks the host.
 	statuses chan client.HostStatus
+	// ui takes the printer's place if somebody is at the keyboard.
+	ui *screen.Screen
 
 	mu      sync.Mutex
 	printer *tui.Printer
@@ -31,7 +34,12 @@ type hostScreen struct {
 
 func newHostScreen(a *app, flags hostFlags) *hostScreen {
 	style := tui.StyleOf(a.stdout)
-	return &hostScreen{app: a, flags: flags, style: style, statuses: make(chan client.HostStatus, 1), printer: tui.NewPrinter(a.stdout, style)}
+	s := &hostScreen{app: a, flags: flags, style: style, statuses: make(chan client.HostStatus, 1), printer: tui.NewPrinter(a.stdout, style)}
+	if !flags.json && !flags.Attended && a.atKeyboard() {
+		s.ui = screen.New()
+		s.app = a.sayingTo(s.ui)
+	}
+	return s
 }
 
 func (s *hostScreen) noteStatus(status client.HostStatus) {
@@ -52,6 +60,10 @@ func (s *hostScreen) follow(ctx context.Context, host *client.Host) {
 	err := host.Follow(ctx, 0, func(update client.Update) {
 		if end := update.Event.GetEnd(); end != nil {
 			end.Message = "" // It follows on stderr.
+		}
+		if s.ui != nil {
+			s.ui.Update(update)
+			return
 		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -83,7 +95,9 @@ func (s *hostScreen) announce(ctx context.Context, session string) {
 	for ctx.Err() == nil {
 		select {
 		case status := <-s.statuses:
-			relay.report(status.Connected, status.Problem)
+			if relay.report(status.Connected, status.Problem); s.ui != nil {
+				s.ui.HostStatus(status)
+			}
 			if session = status.Session; !status.Connected && status.Problem == nil {
 				continue
 			}
@@ -110,7 +124,9 @@ func (s *hostScreen) printWayIn(ctx context.Context, session string) {
 		out.Flush()
 		return
 	}
-	s.aside("Session " + session)
+	if s.ui == nil {
+		s.aside("Session " + session)
+	}
 	if err := s.printLink(ctx, session); err != nil && ctx.Err() == nil {
 		s.app.say("cannot make a link: %v", err)
 	}
@@ -121,12 +137,18 @@ func (s *hostScreen) printLink(ctx context.Context, session string) error {
 	if err != nil {
 		return err
 	}
-	code := lanHint + "\n"
+	text := fmt.Sprintf("Open that link in a browser; %s.\nIn a terminal: perch watch %.8s", exposure(link, role), session)
+	var code string
 	if reachesOthers(link.URL) {
 		code, _ = s.style.QR(link.URL) // A link too long for a code still works as text.
+	} else {
+		text += "\n" + lanHint
 	}
-	s.aside(fmt.Sprintf("\n  %s\n\nOpen that link in a browser; %s.\nIn a terminal: perch watch %.8s\n%s\n",
-		tui.Line(link.URL), exposure(link, role), session, code))
+	if s.ui != nil {
+		s.ui.Invite(screen.Invitation{URL: link.URL, Text: text, QR: code})
+	} else {
+		s.aside(fmt.Sprintf("\n  %s\n\n%s\n%s\n", tui.Line(link.URL), text, code))
+	}
 	return nil
 }
 

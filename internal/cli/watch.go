@@ -10,6 +10,7 @@ import (
 
 	"github.com/perch/perch/client"
 	"github.com/perch/perch/internal/tui"
+	"github.com/perch/perch/internal/tui/screen"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
@@ -22,12 +23,26 @@ func (a *app) watchCommand() *cobra.Command {
 	var asJSON, noFollow bool
 	var timeout time.Duration
 	cmd := &cobra.Command{
-		Use:   "watch SESSION",
+		Use:   "watch [SESSION]",
 		Short: "Show a session as it happens",
-		Long: `Shows a session, and follows it until it ends. On a terminal it starts with the
-latest events; otherwise, and with --json or --no-follow, with the first.`,
-		Args: takes(1, 1),
+		Long: `On a terminal, shows a session full-screen, where you can prompt and answer it.
+With no SESSION it offers a list. Piped, and with --json, --from or --no-follow,
+it prints the session from the start, and follows it until it ends.`,
+		Args: takes(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				if !screen.Fits(a.stdout) {
+					return errors.New(`name a session; "perch ls" lists them`)
+				}
+				session, err := a.pickSession(cmd.Context(), timeout, "Watch a session")
+				if session == "" {
+					return err
+				}
+				args = []string{session}
+			}
+			if !asJSON && !noFollow && options.From == 0 && screen.Fits(a.stdout) {
+				return a.watchOnScreen(cmd.Context(), timeout, args[0], options)
+			}
 			w := &watcher{app: a, follow: !noFollow, done: make(chan error, 1), outage: outage{app: a, meanwhile: "; trying again"}}
 			defer w.outage.stop()
 			if w.display = tui.NewPrinter(a.stdout, tui.StyleOf(a.stdout)); asJSON {

@@ -2,7 +2,6 @@ package screen
 
 import (
 	"fmt"
-	"html"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -94,7 +93,7 @@ func (d document) inline(parent ast.Node, with ink) string {
 			value := string(node.Value(d))
 			if !node.IsRaw() {
 				// A character reference can spell a control.
-				value = tui.Text(html.UnescapeString(string(util.UnescapePunctuations(node.Value(d)))))
+				value = tui.Text(string(util.UnescapePunctuations(util.ResolveEntityNames(util.ResolveNumericReferences(node.Value(d))))))
 			}
 			out.WriteString(with.paint(value))
 			if node.SoftLineBreak() || node.HardLineBreak() {

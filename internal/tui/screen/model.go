@@ -200,7 +200,7 @@ func (m *model) press(key tea.KeyPressMsg, now time.Time) tea.Cmd {
 		return tea.Quit
 	case name == "ctrl+l" && m.history.invitation.URL != "":
 		invitation := m.history.invitation
-		m.linkPage = "\n" + invitation.Text + "\n\n" + invitation.URL + "\n\n" + invitation.QR
+		m.linkPage = "\n" + invitation.URL + "\n\n" + invitation.Text + "\n" + invitation.QR
 		return tea.Quit
 	case name == "ctrl+o":
 		m.history.layout.unfolded = !m.history.layout.unfolded

@@ -99,8 +99,9 @@ func (s *Screen) Run(ctx context.Context, out io.Writer, source Source) error {
 			return err
 		}
 		var linkPage, farewell string
-		s.change(func(m *model) { linkPage, m.linkPage, farewell = m.linkPage, "", m.farewell() })
+		s.change(func(m *model) { linkPage, m.linkPage = m.linkPage, "" })
 		if linkPage == "" || ctx.Err() != nil {
+			s.change(func(m *model) { farewell = m.farewell() })
 			_, err := io.WriteString(&colorprofile.Writer{Forward: out, Profile: profileOf(out)}, farewell)
 			return err
 		}

@@ -24,7 +24,7 @@ const (
 
 // paint styles each line of text, which is inert already.
 func (i ink) paint(text string) string {
-	if i == plain {
+	if i == plain || text == "" {
 		return text
 	}
 	style := lipgloss.NewStyle().Bold(i&bold != 0).Faint(i&faint != 0).Italic(i&italic != 0)

@@ -53,8 +53,8 @@ func (m *model) view() ([]string, *tea.Cursor) {
 func (m *model) titleLine() string {
 	state := m.state.GetState()
 	title := bold.paint(cmp.Or(tui.Line(state.GetTitle()), "Perch"))
-	return spread(dotted(title, faint.paint(tui.Line(state.GetAgent().GetName())), faint.paint(tui.Line(state.GetGit().GetBranch())),
-		faint.paint(tui.Line(state.GetFolder()))), "", m.width)
+	return dotted(title, faint.paint(tui.Line(state.GetAgent().GetName())), faint.paint(tui.Line(state.GetGit().GetBranch())),
+		faint.paint(tui.Line(state.GetFolder())))
 }
 
 func (m *model) rule() string {
