@@ -43,6 +43,8 @@ type HostOptions struct {
 	First Input
 	// OutboundOnly refuses every command, the owner's too.
 	OutboundOnly bool
+	// NoMask sends what looks like a secret as it is.
+	NoMask bool
 	// Attended means that somebody can answer requests at the agent's terminal.
 	Attended bool
 	// OnStatus is told of each change, one call at a time. It must not block.
@@ -104,6 +106,9 @@ func (h *Host) run(ctx context.Context, agent Agent) {
 	tasks.Go(func() { _ = h.uplink.run(background) }) // The status board has its error.
 	tasks.Go(func() { h.watchDisk(background) })
 	tasks.Go(func() { h.watchGit(background) })
+	if !h.session.journal.Meta().Daemon {
+		tasks.Go(h.listenForPauses(background))
+	}
 
 	end := &sessionv1.End{}
 	if h.err = h.runAgent(ctx, agent); h.err != nil {
@@ -198,7 +203,12 @@ func (h *Host) watchGit(ctx context.Context) {
 	for h.session.SSH() == "" {
 		bounded, cancel := context.WithTimeout(ctx, gitTimeout)
 		if summary := gitinfo.Summary(bounded, h.session.folder); bounded.Err() == nil {
-			h.session.change(func(r *rules.Session) { r.Edit(func(state *sessionv1.State) { state.Git = summary }) })
+			h.session.change(func(r *rules.Session) {
+				// File names and commits would tell what happened during a pause.
+				if !r.WasPaused() {
+					r.Edit(func(state *sessionv1.State) { state.Git = summary })
+				}
+			})
 		}
 		cancel()
 		select {

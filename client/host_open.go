@@ -36,11 +36,14 @@ func (c *Client) openSession(ctx context.Context, options HostOptions, status *s
 		return nil, nil, err
 	}
 	s.journal, u.session = u.journal, s
+	s.masker, s.runStart = maskerFor(options), u.runStart
+	s.drafts.Masker = s.masker
 	past, err := readPast(s.journal)
 	if err == nil {
 		err = s.recallSources()
 	}
-	if err != nil {
+	revoked, unread := c.readRevoked(at.id)
+	if err = cmp.Or(err, unread); err != nil {
 		return nil, nil, errors.Join(err, s.journal.Close())
 	}
 	s.previous = past.State().GetAgent()
@@ -49,7 +52,7 @@ func (c *Client) openSession(ctx context.Context, options HostOptions, status *s
 	state := &sessionv1.State{
 		Title: options.Title, Machine: cmp.Or(options.SSH, machine), Folder: at.folder, OutboundOnly: options.OutboundOnly, RunId: u.epoch.GetRunId(),
 	}
-	s.rules = rules.New(rules.Config{State: state, Attended: options.Attended, Memory: limits.RememberedIDs, Record: s.record}, past)
+	s.rules = rules.New(rules.Config{State: state, Attended: options.Attended, Memory: limits.RememberedIDs, Record: s.record, Revoked: revoked}, past)
 	if s.journal.Torn > 0 {
 		s.rules.Notice(sessionv1.Notice_LEVEL_WARNING,
 			fmt.Sprintf("The journal ended in a torn record. Its last %d bytes were set aside, and every whole event was kept.", s.journal.Torn))

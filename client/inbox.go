@@ -9,6 +9,7 @@ import (
 
 	"github.com/perch/perch/client/internal/fit"
 	"github.com/perch/perch/client/internal/gitinfo"
+	"github.com/perch/perch/client/internal/redact"
 	"github.com/perch/perch/client/internal/rules"
 	"github.com/perch/perch/client/internal/seal"
 	"github.com/perch/perch/internal/limits"
@@ -47,8 +48,12 @@ type handled struct {
 	after      uint64
 }
 
-// wholeKey names a long answer: an event's number, or zero for the diff.
-type wholeKey struct{ seq uint64 }
+// wholeKey names a long answer, so that nobody gets the rest of one that was for
+// somebody with more rights.
+type wholeKey struct {
+	seq            uint64
+	unmasked, diff bool
+}
 
 func newInbox(session *Session, account seal.Account, sessionID string) *inbox {
 	return &inbox{
@@ -75,6 +80,7 @@ func (in *inbox) take(delivery *relayv1.Delivery) {
 	var left bool
 	s.change(func(r *rules.Session) {
 		switch {
+		case envelope == nil: // It only told of a revocation.
 		case err != nil || !rules.IsCommandID(order.GetId()):
 			s.unreadable++
 		case !rules.IsQuery(order.Command):
@@ -127,7 +133,7 @@ func (in *inbox) answerQueries(ctx context.Context) {
 			if err != nil {
 				reply = &sessionv1.Reply{Body: &sessionv1.Reply_Receipt{Receipt: &sessionv1.Receipt{
 					CommandId: asked.order.GetId(), Status: sessionv1.Receipt_STATUS_REFUSED,
-					Reason: sessionv1.Receipt_REASON_INVALID, Message: err.Error(),
+					Reason: sessionv1.Receipt_REASON_INVALID, Message: in.session.masker.Text(err.Error()),
 				}}}
 			}
 			in.reply(asked, reply)
@@ -140,21 +146,25 @@ func (in *inbox) answerQueries(ctx context.Context) {
 func (in *inbox) answerQuery(ctx context.Context, order rules.Order) (*sessionv1.Reply, error) {
 	switch body := order.GetBody().(type) {
 	case *sessionv1.Command_WholeEvent:
-		seq := body.WholeEvent.GetSeq()
-		return in.chunk(wholeKey{seq}, body.WholeEvent.GetOffset(), func() ([]byte, error) {
-			event, err := readWhole(in.session.journal, seq)
+		key := wholeKey{seq: body.WholeEvent.GetSeq(), unmasked: in.session.maySeeSecrets(order)}
+		return in.chunk(key, body.WholeEvent.GetOffset(), func() ([]byte, error) {
+			if key.unmasked {
+				event, err := readWhole(in.session.journal, key.seq)
+				return fit.Marshal(event), err
+			}
+			event, err := in.session.wholeMasked(key.seq)
 			return fit.Marshal(event), err
 		})
 	case *sessionv1.Command_WorkingDiff:
-		return in.chunk(wholeKey{}, body.WorkingDiff.GetOffset(), func() ([]byte, error) {
+		return in.chunk(wholeKey{diff: true}, body.WorkingDiff.GetOffset(), func() ([]byte, error) {
 			if in.session.SSH() != "" {
 				return nil, errors.New("the folder is on another machine, and its changes cannot be shown over ssh")
 			}
 			diff, err := gitinfo.Diff(ctx, in.session.folder)
-			return []byte(diff), err
+			return []byte(in.session.masker.Text(diff)), err
 		})
 	}
-	menu := in.session.offered()
+	menu, _ := redact.Message(in.session.masker, in.session.offered())
 	for len(fit.Marshal(menu)) > fit.MaxBody {
 		menu.Commands, menu.Models = menu.GetCommands()[:len(menu.GetCommands())/2], menu.GetModels()[:len(menu.GetModels())/2]
 		menu.PermissionModes = menu.GetPermissionModes()[:len(menu.GetPermissionModes())/2]

@@ -12,6 +12,7 @@ import (
 	"github.com/perch/perch/client/internal/drafts"
 	"github.com/perch/perch/client/internal/fit"
 	"github.com/perch/perch/client/internal/journal"
+	"github.com/perch/perch/client/internal/redact"
 	"github.com/perch/perch/client/internal/rules"
 	"github.com/perch/perch/client/internal/wake"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
@@ -24,6 +25,8 @@ type Session struct {
 	folder   string
 	previous *sessionv1.Agent
 	journal  *journal.Journal
+	masker   *redact.Masker
+	runStart uint64 // the last number of earlier runs
 
 	// output is notified when there are synced events or drafts to read.
 	output *wake.Signal
@@ -113,7 +116,7 @@ func (s *Session) Reply(markdown string) {
 func (s *Session) Draft(piece *sessionv1.Draft) {
 	s.live(piece, func() {
 		s.mu.Lock()
-		if !s.rules.Ended() {
+		if !s.rules.Ended() && !s.rules.HidesDraft(piece) {
 			s.drafts.Add(piece, s.rules.Head())
 		}
 		s.mu.Unlock()
@@ -197,10 +200,9 @@ func (s *Session) record(seq uint64, event *sessionv1.Event) (shown *sessionv1.E
 	}
 	s.drafts.Finish(event)
 	s.noteSource(event)
-	entry := journal.Entry{Seq: seq, ID: uuid.New(), Class: classOf(event), Body: fit.Marshal(event)}
-	if shown = event; len(entry.Body) > fit.MaxBody {
-		shown = fit.Shorten(event)
-		entry.Whole, entry.Body = entry.Body, fit.Marshal(shown)
+	entry := journal.Entry{Seq: seq, ID: uuid.New(), Class: classOf(event)}
+	if shown, entry.Body = s.present(event); shown != event {
+		entry.Whole = fit.Marshal(event)
 	}
 	s.journal.Append(entry)
 	if state := shown.GetState(); state != nil {

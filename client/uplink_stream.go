@@ -91,6 +91,7 @@ func (h *hostStream) read() error {
 			return errResend
 		case *relayv1.HostResponse_Delivery:
 			if h.inbox != nil {
+				h.noteRevoked(body.Delivery.GetRevokedId())
 				h.inbox.take(body.Delivery)
 			}
 		case *relayv1.HostResponse_Audience:
