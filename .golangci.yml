@@ -76,6 +76,9 @@ linters:
           deny:
             - pkg: github.com/perch/perch/internal/testkit
               desc: the test kit stays out of the product
+    errcheck:
+      # A bufio.Writer keeps its first error, and Flush returns it.
+      exclude-functions: [(*bufio.Writer).Write, (*bufio.Writer).WriteByte, (*bufio.Writer).WriteString]
     nolintlint:
       require-explanation: true
       require-specific: true

@@ -21,7 +21,7 @@ import (
 type hostFlags struct {
 	client.HostOptions
 	headless, json, lan bool
-	lanAddress          string
+	lanAddress, sshDir  string
 	// hosted gets the host, in place of a screen, if the agent has the terminal.
 	hosted func(*client.Host)
 }
@@ -30,8 +30,10 @@ func (f *hostFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&f.headless, "headless", false, "run the agent without a terminal UI of its own")
 	flags.BoolVar(&f.OutboundOnly, "outbound-only", false, "broadcast only: refuse every prompt and answer, yours too")
-	flags.BoolVar(&f.Continue, "continue", false, "take up this folder's latest session")
-	flags.StringVar(&f.Resume, "resume", "", "take up this `SESSION`")
+	flags.BoolVar(&f.Continue, "continue", false, "take up the latest session of this folder or its worktrees")
+	flags.StringVar(&f.Resume, "resume", "", "take up this `SESSION`, or with none pick one")
+	flags.StringVar(&f.SSH, "ssh", "", "run the agent on this `HOST`, through your ssh; implies --headless")
+	flags.StringVar(&f.sshDir, "ssh-dir", "", "with --ssh, the `FOLDER` to work in (default: your home there)")
 	flags.StringVar(&f.Title, "title", "", "the session's title")
 	flags.BoolVar(&f.json, "json", false, `print only {"session":…,"url":…}, with no key; implies --headless`)
 	flags.BoolVar(&f.lan, "lan", false, "let phones on this network reach the local relay")
@@ -48,7 +50,7 @@ func (a *app) host(ctx context.Context, agent client.Agent, flags hostFlags) (er
 	defer stop()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
-	if flags.Resume, err = a.orStdin(flags.Resume, maxLinkInput); err != nil {
+	if err := a.place(ctx, &flags); err != nil {
 		return err
 	}
 	// A relay that one logs in to is on the network already.

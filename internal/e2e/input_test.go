@@ -18,7 +18,7 @@ func TestBadArgumentsGetOneClearMessage(t *testing.T) {
 	taken := proxy.Start(t).Addr()
 	for _, c := range []struct{ line, want string }{
 		{"wach", "unknown command.*watch"},
-		{"relay stpo", "unknown command"},
+		{"relay halt", "unknown command"},
 		{"watch", "argument is missing; usage: perch watch SESSION"},
 		{"ls --jsno", "unknown flag.*perch ls --help"},
 		{"watch nosuch", "no session.*perch ls"},
