@@ -15,7 +15,6 @@ import (
 	"github.com/perch/perch/client/internal/home"
 	"github.com/perch/perch/client/internal/link"
 	"github.com/perch/perch/client/internal/seal"
-	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 )
 
 // Options configures a Client. The zero value is what the perch command uses.
@@ -25,6 +24,10 @@ type Options struct {
 	Home string
 	// RelayURL reaches the logged-in relay, or a link's, at another address.
 	RelayURL string
+	// CAFile names certificate authorities to trust beside the system's.
+	CAFile string
+	// AllowPlaintext accepts an http:// relay that is not on loopback.
+	AllowPlaintext bool
 	// StartLocalRelay is called, with no login, when the local relay does not
 	// answer, and returns once it does. The default runs "perch relay start".
 	StartLocalRelay func(context.Context) error
@@ -35,6 +38,8 @@ type Options struct {
 type Client struct {
 	options Options
 	home    home.Home
+	given   conn.Trust
+	kept    keptTrust
 }
 
 // Open opens the state folder, and makes the account key on first use. It does
@@ -52,42 +57,11 @@ func Open(options Options) (*Client, error) {
 	if _, err := dir.Keys(); err != nil {
 		return nil, fmt.Errorf("cannot get the account key: %w", err)
 	}
-	return &Client{options: options, home: dir}, nil
-}
-
-// An Identity is who a device is signed in as.
-type Identity struct {
-	User, Device, RelayURL string
-}
-
-// Login signs this device in with a single-use login link. It replaces any
-// earlier login, and uploads no earlier session.
-func (c *Client) Login(ctx context.Context, loginLink string) (Identity, error) {
-	relayURL, invite, err := link.ParseLogin(loginLink)
-	if err != nil {
-		return Identity{}, err
+	c := &Client{options: options, home: dir}
+	if err := c.loadTrust(); err != nil {
+		return nil, err
 	}
-	account, err := c.currentAccount()
-	if err != nil {
-		return Identity{}, err
-	}
-	device := home.NewDevice(relayURL)
-	request := &relayv1.LoginRequest{
-		Invite: invite, DeviceId: device.Sender().GetId(), DeviceName: device.Name, KeyFingerprint: account.Fingerprint(),
-	}
-	relay := &conn.Relay{Endpoint: c.endpoint(relayURL)}
-	err = relay.Call(ctx, func(ctx context.Context, api relayv1.RelayServiceClient) error {
-		response, err := api.Login(ctx, request)
-		device.User = response.GetUser()
-		return err
-	})
-	if err != nil {
-		return Identity{}, err
-	}
-	if err := c.home.SaveLogin(device); err != nil {
-		return Identity{}, fmt.Errorf("cannot save the login: %w", err)
-	}
-	return Identity{User: device.User, Device: device.Name, RelayURL: relayURL}, nil
+	return c, nil
 }
 
 // LoggedIn reports whether the device uses a relay other than the local one.
@@ -144,12 +118,12 @@ func (c *Client) endpoint(relayURL string) conn.Endpoint {
 	case relayURL == "":
 		return conn.Endpoint{Socket: c.localSocket(), Prepare: c.ensureLocalRelay}
 	case c.options.RelayURL != "":
-		return conn.Endpoint{URL: c.options.RelayURL}
+		return c.remote(c.options.RelayURL)
 	}
 	if local, _ := c.localURL(); local == relayURL {
-		return conn.Endpoint{URL: relayURL, Prepare: c.ensureLocalRelay}
+		return conn.Endpoint{URL: relayURL, Trust: conn.Trust{AllowPlaintext: true}, Prepare: c.ensureLocalRelay}
 	}
-	return conn.Endpoint{URL: relayURL}
+	return c.remote(relayURL)
 }
 
 // deviceRelay returns the relay as this device reaches it, for one session, or

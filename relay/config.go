@@ -38,6 +38,7 @@ type Config struct {
 	// RetentionTime is how long a session is kept after its host has left, if no
 	// link to it lives longer: 7 days by default.
 	RetentionTime time.Duration
+	Network
 	// Logger is slog.Default if nil.
 	Logger *slog.Logger
 }

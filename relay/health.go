@@ -39,6 +39,7 @@ func (s *Server) keepChecking() {
 		}
 		if err := s.store.Check(s.running); s.running.Err() == nil {
 			s.noteStore(err)
+			s.transport.SetReady(err == nil)
 		}
 		s.announce(s.running)
 	}

@@ -53,7 +53,14 @@ func New(config Config) (*Server, error) {
 			return nil, err
 		}
 	}
+	front, err := config.front()
+	if err != nil {
+		return nil, err
+	}
 	s := &Server{log: config.Logger, metrics: metrics.New()}
+	if front.Certificate != nil {
+		s.metrics.WatchCertificate(front.Certificate.Expires)
+	}
 	if s.store, err = openStore(config); err != nil {
 		return nil, err
 	}
@@ -77,7 +84,8 @@ func New(config Config) (*Server, error) {
 		Store: s.store, Signer: auth.NewSigner(key), Metrics: s.metrics, Log: s.log,
 		AccessTTL: config.AccessTTL, Heartbeat: config.Heartbeat, RetentionBytes: config.RetentionBytes,
 	})
-	s.transport = transport.New(transport.Config{Service: s.service, App: web.Handler(), PublicURL: public, Hosts: config.Hosts})
+	s.transport = transport.New(transport.Config{Front: front, Service: s.service, App: web.Handler(), PublicURL: public, Hosts: config.Hosts})
+	s.transport.SetReady(storeErr == nil)
 	s.running, s.stop = context.WithCancel(context.Background())
 	s.checker.Go(s.keepChecking)
 	return s, nil
@@ -91,7 +99,11 @@ func (s *Server) Serve(l net.Listener) error {
 		if tcp.IP.IsUnspecified() {
 			host = "localhost"
 		}
-		if url := "http://" + net.JoinHostPort(host, strconv.Itoa(tcp.Port)); s.publicURL.CompareAndSwap(nil, &url) {
+		scheme := "http://"
+		if s.transport.Certificate != nil {
+			scheme = "https://"
+		}
+		if url := scheme + net.JoinHostPort(host, strconv.Itoa(tcp.Port)); s.publicURL.CompareAndSwap(nil, &url) {
 			s.announce(s.running)
 		}
 	}

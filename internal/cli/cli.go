@@ -23,6 +23,7 @@ type app struct {
 	stdin          io.Reader
 	stdout, stderr io.Writer
 	relayURL       string
+	trust          trustFlags
 
 	// Set by open.
 	client *client.Client
@@ -85,13 +86,14 @@ standard input. State is kept in PERCH_HOME.`,
 		for _, cmd := range commands {
 			cmd.Flags().StringVar(&a.relayURL, "relay", "", "reach the relay at this `URL` instead")
 			fromVariables(cmd.Flags(), "relay")
+			a.trust.register(cmd.Flags())
 		}
 		return commands
 	}
 	group("Host an agent:", connected(a.demoCommand(), a.claudeCommand(), a.codexCommand(), a.geminiCommand(), a.openCodeCommand(), a.runCommand())...)
 	group("Watch and steer:", connected(a.watchCommand(), a.sendCommand(), a.approveCommand(), a.denyCommand(), a.interruptCommand())...)
 	group("Manage sessions:", connected(a.lsCommand(), a.shareCommand(), a.unshareCommand(), a.syncCommand())...)
-	group("Use a team's relay:", append(connected(a.loginCommand()), a.relayCommand())...)
+	group("Use a team's relay:", append(connected(a.keepingTrust(a.loginCommand())), a.relayCommand())...)
 	return root
 }
 
@@ -112,6 +114,8 @@ func (a *app) say(format string, args ...any) {
 func (a *app) open() (err error) {
 	a.client, err = client.Open(client.Options{
 		RelayURL:        a.relayURL,
+		CAFile:          a.trust.caFile,
+		AllowPlaintext:  a.trust.allowPlaintext,
 		StartLocalRelay: func(ctx context.Context) error { return a.local.Start(ctx) },
 	})
 	if err != nil {

@@ -44,6 +44,7 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 	durationFlag(flags, &f.drain, "drain-timeout", 20*time.Second, "how long clients get to move after SIGTERM")
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "the least `LEVEL` to log: debug, info, warn or error")
 	flags.BoolVar(&f.logJSON, "log-json", false, "log lines of JSON")
+	registerNetwork(flags, &f.Network)
 	fromVariables(flags, "listen", "admin-listen", "data", "redis", "public-url", "allow-host", "access-ttl", "heartbeat",
 		"retention-time", "retention-size", "drain-timeout", "log-level", "log-json")
 }

@@ -23,6 +23,7 @@ type Conn struct {
 	// Sender is who the token speaks for.
 	Sender *relayv1.Sender
 
+	route  route
 	token  *token
 	cancel context.CancelCauseFunc
 	tasks  sync.WaitGroup
@@ -35,15 +36,15 @@ type Conn struct {
 }
 
 // attempt runs f on a new connection, and reports how long its stream was open.
-func (r *Relay) attempt(ctx context.Context, f func(context.Context, *Conn) error) (worked time.Duration, err error) {
+func (r *Relay) attempt(ctx context.Context, way route, f func(context.Context, *Conn) error) (worked time.Duration, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
-	c := &Conn{cancel: cancel, patience: limits.Silence(limits.Heartbeat)}
+	c := &Conn{route: way, cancel: cancel, patience: limits.Silence(limits.Heartbeat)}
 	c.watchdog = time.AfterFunc(c.patience, func() { cancel(errSilent) })
 	c.watchdog.Stop()
 	defer c.tasks.Wait()
 	defer cancel(nil)
 
-	client, err := r.Endpoint.dial(ctx, c.busy)
+	client, err := r.Endpoint.dial(ctx, way, c.busy)
 	if err != nil {
 		return 0, err
 	}
@@ -67,7 +68,7 @@ func (r *Relay) attempt(ctx context.Context, f func(context.Context, *Conn) erro
 		err = context.Cause(ctx)
 	}
 	if !c.openedAt.IsZero() {
-		worked = time.Since(c.openedAt)
+		worked = max(time.Since(c.openedAt), 1)
 	}
 	return worked, err
 }
@@ -77,10 +78,21 @@ func (c *Conn) Opened(heartbeatMs uint32) (heartbeat time.Duration) {
 	if heartbeat = time.Duration(heartbeatMs) * time.Millisecond; heartbeat == 0 {
 		heartbeat = limits.Heartbeat
 	}
+	c.route.arrived()
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.openedAt, c.patience = time.Now(), limits.Silence(heartbeat)
 	return heartbeat
+}
+
+// expectStream gives a stream less time to open, if another transport is waiting.
+func (c *Conn) expectStream() {
+	if c.route.hasty {
+		c.mu.Lock()
+		c.patience = hastyWait
+		c.mu.Unlock()
+		c.watch(true)
+	}
 }
 
 // Receive reads a stream's next message, and ends the attempt if none comes in

@@ -1,14 +1,18 @@
-// Package conn reaches a relay: dialling, tokens, and the one policy for trying
-// again.
+// Package conn reaches a relay: dialling, the fallback from gRPC to a WebSocket,
+// tokens, and the one policy for trying again.
 package conn
 
 import (
 	"context"
+	"crypto/tls"
+	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/url"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 
@@ -20,8 +24,11 @@ type Endpoint struct {
 	// URL is the relay's address, unless Socket is set.
 	URL    string
 	Socket string
+	Trust
 	// Prepare, if set, runs before each connection, to start a local relay.
 	Prepare func(context.Context) error
+	// RoutesDir is where processes note the relays that need the tunnel.
+	RoutesDir string
 }
 
 func (e Endpoint) String() string {
@@ -32,37 +39,94 @@ func (e Endpoint) String() string {
 }
 
 // dial returns a connection of its own. Sharing none means that a half-open one
-// is never used twice, and that each attempt can land on another node.
-func (e Endpoint) dial(ctx context.Context, busy func()) (*grpc.ClientConn, error) {
+// is never used twice, and that each attempt can land on another node. The
+// connection lasts no longer than ctx.
+func (e Endpoint) dial(ctx context.Context, way route, busy func()) (*grpc.ClientConn, error) {
 	if e.Prepare != nil {
 		if err := e.Prepare(ctx); err != nil {
 			return nil, err
 		}
 	}
-	target, security := "localhost", insecure.NewCredentials()
-	options := []grpc.DialOption{
-		grpc.WithStaticStreamWindowSize(limits.StreamWindow),
-		grpc.WithStaticConnWindowSize(limits.ConnWindow),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxResponse)),
+	open := func(target string, security credentials.TransportCredentials, options ...grpc.DialOption) (*grpc.ClientConn, error) {
+		return grpc.NewClient("passthrough:///"+target, append(options,
+			grpc.WithStaticStreamWindowSize(limits.StreamWindow),
+			grpc.WithStaticConnWindowSize(limits.ConnWindow),
+			grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxResponse)),
+			grpc.WithTransportCredentials(watchedCredentials{security, busy}),
+		)...)
 	}
 	if e.Socket != "" {
-		options = append(options, grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
+		return open("localhost", insecure.NewCredentials(), grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
 			return new(net.Dialer).DialContext(ctx, "unix", e.Socket)
 		}))
-	} else {
-		u, err := url.Parse(e.URL)
-		if err != nil {
-			return nil, fmt.Errorf("bad relay address: %w", err)
-		}
-		port := "80"
-		if u.Scheme == "https" {
-			port, security = "443", credentials.NewTLS(nil)
-		}
-		if target = u.Host; u.Port() == "" {
-			target = net.JoinHostPort(u.Hostname(), port)
-		}
 	}
-	return grpc.NewClient("passthrough:///"+target, append(options, grpc.WithTransportCredentials(watchedCredentials{security, busy}))...)
+	u, err := url.Parse(e.URL)
+	if err != nil {
+		return nil, fmt.Errorf("bad relay address: %w", err)
+	}
+	secure, err := e.tlsConfig(u)
+	if err != nil {
+		return nil, Final(err)
+	}
+	if way.transport == Tunnel {
+		dialer, err := dialTunnel(ctx, u, secure)
+		if err != nil {
+			return nil, err
+		}
+		return open("localhost", insecure.NewCredentials(), dialer)
+	}
+	if proxy, _ := Proxy(u.Host); proxy != nil && proxy.Scheme != "http" {
+		// gRPC would speak plain HTTP to it, password and all.
+		return nil, errors.New("gRPC cannot use this kind of proxy")
+	}
+	client, err := open(directTarget(u), directSecurity(secure), underPath(u.EscapedPath())...)
+	if err == nil && way.hasty && !settles(ctx, client) {
+		return nil, errors.Join(errSilent, client.Close())
+	}
+	return client, err
+}
+
+// Proxy returns the proxy that HTTPS_PROXY and NO_PROXY choose for a host, or nil.
+func Proxy(host string) (*url.URL, error) {
+	return http.ProxyFromEnvironment(&http.Request{URL: &url.URL{Scheme: "https", Host: host}})
+}
+
+func directTarget(u *url.URL) string {
+	switch {
+	case u.Port() != "":
+		return u.Host
+	case u.Scheme == "https":
+		return net.JoinHostPort(u.Hostname(), "443")
+	}
+	return net.JoinHostPort(u.Hostname(), "80")
+}
+
+func directSecurity(secure *tls.Config) credentials.TransportCredentials {
+	if secure == nil {
+		return insecure.NewCredentials()
+	}
+	return credentials.NewTLS(secure)
+}
+
+// underPath puts every call below a relay's sub-path.
+func underPath(prefix string) []grpc.DialOption {
+	return []grpc.DialOption{
+		grpc.WithUnaryInterceptor(func(ctx context.Context, method string, request, response any, cc *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+			return invoke(ctx, prefix+method, request, response, cc, options...)
+		}),
+		grpc.WithStreamInterceptor(func(ctx context.Context, desc *grpc.StreamDesc, cc *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
+			return open(ctx, desc, cc, prefix+method, options...)
+		}),
+	}
+}
+
+// settles reports whether a connection is made, or fails, within hastyWait.
+func settles(ctx context.Context, client *grpc.ClientConn) bool {
+	ctx, cancel := context.WithTimeout(ctx, hastyWait)
+	defer cancel()
+	client.Connect()
+	client.WaitForStateChange(ctx, connectivity.Idle)
+	return client.WaitForStateChange(ctx, connectivity.Connecting)
 }
 
 // maxResponse has room for an Opened that holds a full queue of prompts.

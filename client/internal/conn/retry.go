@@ -86,6 +86,7 @@ func (r *Relay) Call(ctx context.Context, call func(context.Context, relayv1.Rel
 // and reports every other end to broke.
 func (r *Relay) Stream(ctx context.Context, broke func(error), connection func(context.Context, *Conn) error) error {
 	return r.retry(ctx, broke, func(ctx context.Context, c *Conn) error {
+		c.expectStream()
 		c.tasks.Go(func() { r.renewEarly(ctx, c) })
 		return connection(ctx, c)
 	})
@@ -95,7 +96,7 @@ func (r *Relay) retry(ctx context.Context, broke func(error), attempt func(conte
 	policy := NewBackOff()
 	last := r.explain(errors.New("it did not answer in time"))
 	for {
-		worked, err := r.attempt(ctx, attempt)
+		worked, err := r.round(ctx, attempt)
 		switch {
 		case err == nil:
 			return nil

@@ -43,7 +43,7 @@ type token struct {
 }
 
 func (r *Relay) awaitsLogin(err error) bool {
-	return r.AwaitLogin.Load() && Because(err, relayv1.Refusal_REASON_BAD_CREDENTIAL)
+	return r.AwaitLogin.Load() && (Because(err, relayv1.Refusal_REASON_BAD_CREDENTIAL) || Because(err, relayv1.Refusal_REASON_SIGN_IN_NEEDED))
 }
 
 // usableToken keeps to the token in hand until it expires, even if renewal is

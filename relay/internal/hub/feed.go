@@ -208,14 +208,20 @@ func (f *feed) extend(b wire.Batch) bool {
 		return false
 	}
 	f.ring.push(b)
-	written := 0
+	written, arrived := 0, time.Now()
 	for _, v := range f.viewers {
 		if v.ready() && v.cursor == b.Prev && v.sink.TryWrite(b.Data) {
 			v.cursor = b.Last
 			written++
 		} else {
+			if v.behindSince.IsZero() {
+				v.behindSince, v.behindUntil = arrived, b.Last.Seq
+			}
 			v.wake()
 		}
+	}
+	if written > 0 {
+		f.hub.metrics.DeliverySeconds.Observe(time.Since(arrived).Seconds())
 	}
 	f.hub.metrics.EventsDelivered.Add(float64(b.Len()) * float64(written))
 	return true

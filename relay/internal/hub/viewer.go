@@ -1,6 +1,8 @@
 package hub
 
 import (
+	"time"
+
 	"github.com/perch/perch/internal/limits"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	"github.com/perch/perch/relay/internal/metrics"
@@ -35,6 +37,9 @@ type Viewer struct {
 	started, ended bool
 	notices        []notice
 	noticeSize     int
+	// The first live batch that the viewer waits for: when it came, and its end.
+	behindSince time.Time
+	behindUntil uint64
 }
 
 // notice is a frame that is sent once the viewer has event after.
@@ -140,6 +145,9 @@ func (v *Viewer) catchUp() {
 		}
 		if err != nil {
 			v.end(err)
+		} else if !v.behindSince.IsZero() && v.cursor.Seq >= v.behindUntil {
+			f.hub.metrics.DeliverySeconds.Observe(time.Since(v.behindSince).Seconds())
+			v.behindSince = time.Time{}
 		}
 	}
 }

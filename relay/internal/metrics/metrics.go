@@ -4,6 +4,7 @@ package metrics
 
 import (
 	"net/http"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -18,9 +19,11 @@ type Metrics struct {
 	Hosts, Viewers, Feeds, StoreUp                      prometheus.Gauge
 	EventsStored, BytesStored, EventsDelivered, Resends prometheus.Counter
 	Commands, Repairs                                   prometheus.Counter
-	AppendSeconds                                       prometheus.Histogram
+	AppendSeconds, DeliverySeconds                      prometheus.Histogram
+	FellBack                                            *prometheus.CounterVec
 
-	refusals, drops *prometheus.CounterVec
+	resets, storeErrors prometheus.Counter
+	refusals, drops     *prometheus.CounterVec
 }
 
 // Drop names why something was let go.
@@ -47,7 +50,7 @@ func New() *Metrics {
 	counter := func(name, help string) prometheus.Counter {
 		return auto.NewCounter(prometheus.CounterOpts{Name: name, Help: help})
 	}
-	return &Metrics{
+	m := &Metrics{
 		registry:        registry,
 		Hosts:           gauge("hosts", "Open host streams."),
 		Viewers:         gauge("viewers", "Open viewer streams."),
@@ -63,6 +66,15 @@ func New() *Metrics {
 			Name: "append_seconds", Help: "Time that the store took over an append.",
 			Buckets: prometheus.ExponentialBuckets(0.00025, 4, 8),
 		}),
+		DeliverySeconds: auto.NewHistogram(prometheus.HistogramOpts{
+			Name: "delivery_seconds", Help: "Time from live events reaching a feed until they were written to its viewers, or to one that lagged.",
+			Buckets: prometheus.ExponentialBuckets(0.00025, 4, 9),
+		}),
+		FellBack: auto.NewCounterVec(prometheus.CounterOpts{
+			Name: "fallbacks_total", Help: "Connections and polls on a fallback transport.",
+		}, []string{"transport"}),
+		resets:      counter("resets_total", "Viewers told to start again, because their place was trimmed or the history changed."),
+		storeErrors: counter("store_errors_total", "Calls and streams that failed because the store was full or out of reach."),
 		refusals: auto.NewCounterVec(prometheus.CounterOpts{
 			Name: "refusals_total", Help: "Calls refused and streams ended by the relay.",
 		}, []string{"call", "reason"}),
@@ -70,10 +82,34 @@ func New() *Metrics {
 			Name: "drops_total", Help: "Messages and connections let go.",
 		}, []string{"reason"}),
 	}
+	// A series that starts at zero shows its first rise in rate().
+	for _, transport := range []string{"tunnel", "sse", "poll"} {
+		m.FellBack.WithLabelValues(transport)
+	}
+	for _, reason := range []Drop{DraftEarly, ViewerBacklog, FeedBacklog, SilentHost, SilentViewer, UnreadableItem} {
+		m.drops.WithLabelValues(string(reason))
+	}
+	m.refusals.WithLabelValues("Host", "store_full")
+	return m
+}
+
+// WatchCertificate adds the expiry of the node's TLS certificate.
+func (m *Metrics) WatchCertificate(expires func() time.Time) {
+	m.registry.MustRegister(prometheus.NewGaugeFunc(prometheus.GaugeOpts{
+		Name: "perch_certificate_expiry_timestamp_seconds", Help: "When the TLS certificate that is being served expires.",
+	}, func() float64 { return float64(expires().Unix()) }))
 }
 
 // Refused counts a refusal.
-func (m *Metrics) Refused(call, reason string) { m.refusals.WithLabelValues(call, reason).Inc() }
+func (m *Metrics) Refused(call, reason string) {
+	m.refusals.WithLabelValues(call, reason).Inc()
+	switch reason {
+	case "trimmed", "history_changed":
+		m.resets.Inc()
+	case "store_full", "unavailable":
+		m.storeErrors.Inc()
+	}
+}
 
 // Dropped counts a drop.
 func (m *Metrics) Dropped(reason Drop) { m.drops.WithLabelValues(string(reason)).Inc() }

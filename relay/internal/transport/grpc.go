@@ -35,6 +35,7 @@ func (s *Server) newGRPC() *grpc.Server {
 		grpc.ConnectionTimeout(service.HelloWait),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: s.patience() / 3, Timeout: s.patience() * 2 / 3}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
+		grpc.InTapHandle(s.addressGRPC),
 		grpc.UnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (response any, err error) {
 			err = s.call(ctx, info.FullMethod, func() (err error) {
 				response, err = handle(ctx, request)
@@ -53,6 +54,7 @@ func (s *Server) newGRPC() *grpc.Server {
 		description.ServiceName = strings.TrimPrefix(prefix, "/") + "/" + description.ServiceName
 		server.RegisterService(&description, s.Service)
 	}
+	s.registerStandard(server)
 	return server
 }
 

@@ -42,15 +42,18 @@ func (s *Server) Serve(l net.Listener) error {
 
 // sort hands a connection to gRPC or to net/http. gRPC gets the connection
 // itself, because behind net/http it would have no back-pressure.
-func (s *Server) sort(conn net.Conn) {
+func (s *Server) sort(raw net.Conn) {
 	ctx, cancel := context.WithTimeout(s.closing, service.HelloWait)
 	defer cancel()
-	keep := context.AfterFunc(ctx, func() { conn.Close() })
+	keep := context.AfterFunc(ctx, func() { raw.Close() })
 	start := make([]byte, len(http2Start))
-	_, err := io.ReadFull(conn, start)
+	conn, err := s.secure(ctx, raw)
+	if err == nil {
+		_, err = io.ReadFull(conn, start)
+	}
 	switch {
 	case !keep() || err != nil:
-		conn.Close()
+		raw.Close()
 	case string(start) == http2Start:
 		s.http2.give(&peekedConn{conn, start})
 	default:
@@ -76,8 +79,8 @@ func (c *peekedConn) Read(p []byte) (int, error) {
 // CloseWrite lets net/http refuse a large body without a reset that would
 // destroy the refusal.
 func (c *peekedConn) CloseWrite() error {
-	if tcp, ok := c.Conn.(*net.TCPConn); ok {
-		return tcp.CloseWrite()
+	if half, ok := c.Conn.(interface{ CloseWrite() error }); ok {
+		return half.CloseWrite()
 	}
 	return nil
 }

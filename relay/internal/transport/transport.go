@@ -1,19 +1,22 @@
 // Package transport puts the service on one port: gRPC on HTTP/2, and the web
-// app, the WebSocket and Connect on HTTP/1.1. Each is a thin adapter.
+// app, WebSockets, SSE and Connect on HTTP/1.1. Each is a thin adapter.
 package transport
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"log/slog"
 	"net"
 	"net/http"
+	"net/netip"
 	"net/url"
 	"strings"
 	"sync"
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/health"
 
 	"github.com/perch/perch/relay/internal/service"
 )
@@ -21,8 +24,16 @@ import (
 // goodbyeWait is how long a client has to read the end of its stream.
 const goodbyeWait = time.Second
 
+// Front says how connections reach the server.
+type Front struct {
+	// Certificate is nil for plaintext.
+	Certificate    *Certificate
+	TrustedProxies []netip.Prefix
+}
+
 // Config says what to serve.
 type Config struct {
+	Front
 	Service *service.Service
 	// App serves every path that is not the service's.
 	App http.Handler
@@ -35,6 +46,8 @@ type Config struct {
 // Server serves any number of listeners.
 type Server struct {
 	Config
+	tls          *tls.Config
+	health       *health.Server
 	grpc         *grpc.Server
 	http         *http.Server
 	http1, http2 *handoff
@@ -49,12 +62,15 @@ type Server struct {
 
 // New returns a server with no listeners.
 func New(config Config) *Server {
-	s := &Server{Config: config, http1: newHandoff(), http2: newHandoff()}
+	s := &Server{Config: config, http1: newHandoff(), http2: newHandoff(), health: health.NewServer()}
+	if config.Certificate != nil {
+		s.tls = config.Certificate.serverConfig()
+	}
 	s.closing, s.close = context.WithCancel(context.Background())
 	s.stopped, s.stop = context.WithCancel(context.Background())
 	s.grpc = s.newGRPC()
 	s.http = &http.Server{
-		Handler: s.routes(), ReadHeaderTimeout: service.HelloWait, MaxHeaderBytes: 64 << 10,
+		Handler: s.addressHTTP(s.routes()), ReadHeaderTimeout: service.HelloWait, MaxHeaderBytes: 64 << 10,
 		// Long enough for the largest command on a slow link.
 		ReadTimeout: 5 * time.Minute, WriteTimeout: 5 * time.Minute, IdleTimeout: 2 * time.Minute,
 		ErrorLog: slog.NewLogLogger(config.Service.Log.Handler(), slog.LevelWarn),
@@ -84,6 +100,8 @@ func (s *Server) routes() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/", s.App)
 	mux.HandleFunc("/ws/watch", s.serveSocket)
+	mux.HandleFunc("/ws/grpc", s.serveTunnel)
+	mux.HandleFunc("POST /sse/watch", s.serveEvents)
 	s.handleConnect(mux)
 	guarded := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		local, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
@@ -115,6 +133,7 @@ func (s *Server) Shutdown(ctx context.Context) {
 	s.mu.Lock()
 	s.close()
 	s.mu.Unlock()
+	s.health.Shutdown()
 	s.work.Go(s.grpc.GracefulStop)
 	s.work.Go(func() { _ = s.http.Shutdown(s.stopped) })
 	s.Service.Drain(ctx)

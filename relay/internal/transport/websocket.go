@@ -47,7 +47,8 @@ func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) {
 	hello, err := readHello(conn, io.MultiReader(bytes.NewReader(early), conn))
 	if err == nil {
 		var opened func()
-		if opened, err = s.Service.OpenWatch(service.WithAuthorization(s.stopped, "Bearer "+hello.GetToken()), hello.GetWatch(), sock); err == nil {
+		ctx := service.WithAddress(s.stopped, service.Address(r.Context()))
+		if opened, err = s.Service.OpenWatch(service.WithAuthorization(ctx, "Bearer "+hello.GetToken()), hello.GetWatch(), sock); err == nil {
 			leave = opened
 		}
 	}

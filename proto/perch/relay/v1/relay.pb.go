@@ -1,11 +1,19 @@
 // The relay's service.
 //
-// One port serves it three ways:
+// One port serves it five ways:
 //
 //   - gRPC, on HTTP/2.
 //   - Connect, for the unary calls: POST /perch.relay.v1.RelayService/METHOD.
 //   - A WebSocket at /ws/watch, for Watch from a browser. The client sends one
 //     binary SocketHello; every message back is a binary WatchResponse.
+//   - A WebSocket at /ws/grpc, whose binary messages are the bytes of a gRPC
+//     connection, for networks that let no gRPC through.
+//   - Server-sent events, for Watch with no WebSocket: POST a WatchRequest to
+//     /sse/watch. Each event's data is a WatchResponse: in base64 if the request
+//     was application/proto, and otherwise in JSON. An event's id is the cursor
+//     after it, and Last-Event-ID resumes there; "0" is the start. With
+//     ?poll=MILLISECONDS the response ends soon after the first frame that
+//     follows the Opened, or after that long.
 //
 // Every call but DescribeRelay, Login and IssueToken carries
 // "authorization: Bearer TOKEN".

@@ -1,0 +1,56 @@
+package client
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/perch/perch/client/internal/conn"
+	"github.com/perch/perch/client/internal/home"
+)
+
+// keptTrust is the trust that a login was made with.
+type keptTrust struct {
+	Relay string     `json:"relay"`
+	Trust conn.Trust `json:"trust"`
+}
+
+func (c *Client) trustFile() string { return c.home.Path("trust.json") }
+
+// loadTrust reads the CA file, and what KeepTrust has kept.
+func (c *Client) loadTrust() (err error) {
+	if c.given.AllowPlaintext = c.options.AllowPlaintext; c.options.CAFile != "" {
+		if c.given.Authorities, err = conn.ReadAuthorities(c.options.CAFile); err != nil {
+			return err
+		}
+	}
+	if c.kept, err = home.Read[keptTrust](c.trustFile()); errors.Is(err, os.ErrNotExist) {
+		return nil
+	}
+	return err
+}
+
+// KeepTrust makes this client's CAFile and AllowPlaintext hold from now on for
+// the relay that the device is logged in to, and for no other.
+func (c *Client) KeepTrust() error {
+	device, err := c.home.Device()
+	if err != nil || device.Relay == "" || c.given == (conn.Trust{}) {
+		return err
+	}
+	relayURL := cmp.Or(c.options.RelayURL, device.Relay)
+	if err := home.Write(c.trustFile(), keptTrust{relayURL, c.remote(relayURL).Trust}); err != nil {
+		return fmt.Errorf("cannot save the network settings: %w", err)
+	}
+	return nil
+}
+
+// remote returns how to reach a relay other than the local one.
+func (c *Client) remote(relayURL string) conn.Endpoint {
+	trust := c.given
+	if c.kept.Relay == relayURL {
+		trust.Authorities = cmp.Or(trust.Authorities, c.kept.Trust.Authorities)
+		trust.AllowPlaintext = trust.AllowPlaintext || c.kept.Trust.AllowPlaintext
+	}
+	return conn.Endpoint{URL: relayURL, Trust: trust, RoutesDir: c.home.Path("tunnels")}
+}

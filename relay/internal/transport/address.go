@@ -1,0 +1,59 @@
+package transport
+
+import (
+	"context"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/tap"
+
+	"github.com/perch/perch/relay/internal/service"
+)
+
+const forwardedFor = "X-Forwarded-For"
+
+// clientAddress walks back from the peer through X-Forwarded-For, for as long as
+// each hop is a trusted proxy. What lies before that, the client wrote itself.
+func clientAddress(trusted []netip.Prefix, from string, headers []string) netip.Addr {
+	client := parseHop(from)
+	for _, hop := range slices.Backward(strings.Split(strings.Join(headers, ","), ",")) {
+		before := parseHop(hop)
+		if !before.IsValid() || !slices.ContainsFunc(trusted, func(proxies netip.Prefix) bool { return proxies.Contains(client) }) {
+			break
+		}
+		client = before
+	}
+	return client
+}
+
+// parseHop reads an address, to which some proxies add the port.
+func parseHop(text string) netip.Addr {
+	text = strings.TrimSpace(text)
+	address, _ := netip.ParseAddr(strings.Trim(text, "[]"))
+	if withPort, err := netip.ParseAddrPort(text); err == nil {
+		address = withPort.Addr()
+	}
+	return address.Unmap().WithZone("")
+}
+
+func (s *Server) addressHTTP(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		client := clientAddress(s.TrustedProxies, r.RemoteAddr, r.Header.Values(forwardedFor))
+		next.ServeHTTP(w, r.WithContext(service.WithAddress(r.Context(), client)))
+	})
+}
+
+func (s *Server) addressGRPC(ctx context.Context, call *tap.Info) (context.Context, error) {
+	from, ok := peer.FromContext(ctx)
+	if !ok || from.Addr == nil {
+		return ctx, nil
+	}
+	// No proxy has seen the headers inside a tunnel, so they count for nothing.
+	if tunnelled, ok := from.Addr.(tunnelAddr); ok {
+		return service.WithAddress(ctx, tunnelled.Addr), nil
+	}
+	return service.WithAddress(ctx, clientAddress(s.TrustedProxies, from.Addr.String(), call.Header.Get(forwardedFor))), nil
+}
