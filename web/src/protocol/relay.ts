@@ -1,4 +1,4 @@
-// The relay's two transports for a browser: Connect for calls, a WebSocket for Watch.
+// The relay's transports for a browser: Connect for calls, and for Watch a WebSocket or a fallback.
 import {
   create,
   type DescMessage,
@@ -9,15 +9,8 @@ import {
   toBinary,
 } from "@bufbuild/protobuf";
 import { fromBase64 } from "./bytes";
-import {
-  Action,
-  Reason,
-  RefusalSchema,
-  type SocketHello,
-  SocketHelloSchema,
-  type WatchResponse,
-  WatchResponseSchema,
-} from "./messages";
+import { Action, Reason, RefusalSchema, type SocketHello, type WatchResponse } from "./messages";
+import { Ways } from "./ways";
 
 /** Why something failed, and what to do next. */
 export class Refusal extends Error {
@@ -46,6 +39,7 @@ export interface Receiver {
 
 export class Relay {
   private skewMs = 0;
+  private readonly ways = new Ways();
 
   /** The URL ends in a slash, and may have a path. */
   constructor(readonly url: URL) {}
@@ -86,25 +80,11 @@ export class Relay {
 
   /** Opens one stream, and returns the function that drops it. */
   watch(hello: SocketHello, receiver: Receiver): () => void {
-    const socket = new WebSocket(new URL("ws/watch", this.url).href.replace(/^http/, "ws"));
-    socket.binaryType = "arraybuffer";
-    socket.onopen = () => socket.send(toBinary(SocketHelloSchema, hello));
-    socket.onclose = () => receiver.end();
-    socket.onmessage = ({ data }: MessageEvent<ArrayBuffer>) => {
-      try {
-        receiver.frame(fromBinary(WatchResponseSchema, new Uint8Array(data)));
-      } catch (error) {
-        receiver.end(error);
-      }
-    };
-    return () => {
-      socket.onopen = socket.onclose = socket.onmessage = null;
-      socket.close();
-    };
+    return this.ways.watch(this.url, hello, receiver);
   }
 }
 
-async function refusalIn(response: Response): Promise<Refusal> {
+export async function refusalIn(response: Response): Promise<Refusal> {
   const error: { details?: { type: string; value: string }[] } = await response.json().catch(() => ({}));
   const detail = error.details?.find(({ type }) => type === RefusalSchema.typeName);
   if (detail) return new Refusal(fromBinary(RefusalSchema, fromBase64(detail.value)));
