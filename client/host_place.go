@@ -62,12 +62,17 @@ func (c *Client) placeFor(ctx context.Context, options HostOptions) (p place, er
 }
 
 // takeUp goes back to a session's own folder, under which its agent has filed
-// the conversation, unless the caller has named one.
+// the conversation, unless the caller has named one on this machine.
 func (p *place) takeUp(earlier JournalInfo, options HostOptions) {
 	if p.id = earlier.ID; p.id == "" || earlier.Folder == p.folder {
 		return
 	}
-	if info, err := os.Stat(earlier.Folder); err == nil && info.IsDir() && options.Folder == "" {
+	there := earlier.SSH == options.SSH
+	if options.SSH == "" {
+		info, err := os.Stat(earlier.Folder)
+		there = err == nil && info.IsDir() && options.Folder == ""
+	}
+	if there {
 		p.folder, p.news = earlier.Folder, fmt.Sprintf("The session goes on in its own folder, %s.", earlier.Folder)
 	} else {
 		p.news = fmt.Sprintf("The session was in %s, and goes on in %s.", earlier.Folder, p.folder)

@@ -31,7 +31,7 @@ It needs no account, model or server.`,
 			if !flags.Continue && flags.Resume == "" {
 				flags.Title = cmp.Or(flags.Title, "Perch demo")
 			}
-			return a.host(cmd.Context(), shell.New(flags.Folder), flags)
+			return a.host(cmd.Context(), shell.New(""), flags)
 		},
 	}
 	flags.register(cmd)

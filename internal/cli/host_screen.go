@@ -35,7 +35,7 @@ type hostScreen struct {
 func newHostScreen(a *app, flags hostFlags) *hostScreen {
 	style := tui.StyleOf(a.stdout)
 	s := &hostScreen{app: a, flags: flags, style: style, statuses: make(chan client.HostStatus, 1), printer: tui.NewPrinter(a.stdout, style)}
-	if !flags.json && !flags.Attended && a.atKeyboard() {
+	if !flags.json && !flags.Attended && !flags.Daemon && a.atKeyboard() {
 		s.ui = screen.New()
 		s.app = a.sayingTo(s.ui)
 	}
@@ -127,7 +127,9 @@ func (s *hostScreen) printWayIn(ctx context.Context, session string) {
 	if s.ui == nil {
 		s.aside("Session " + session)
 	}
-	if err := s.printLink(ctx, session); err != nil && ctx.Err() == nil {
+	if s.flags.Daemon {
+		s.aside(s.app.daemonGreeting())
+	} else if err := s.printLink(ctx, session); err != nil && ctx.Err() == nil {
 		s.app.say("cannot make a link: %v", err)
 	}
 }

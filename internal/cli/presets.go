@@ -46,7 +46,7 @@ func (a *app) presetCommand(p preset) *cobra.Command {
 			if err := a.open(); err != nil {
 				return err
 			}
-			if p.terminal == nil || flags.headless || flags.json || !tui.IsTerminal(os.Stdin) || !tui.IsTerminal(os.Stdout) {
+			if p.terminal == nil || flags.headless || flags.json || flags.SSH != "" || !tui.IsTerminal(os.Stdin) || !tui.IsTerminal(os.Stdout) {
 				return a.host(cmd.Context(), p.headless(args), flags)
 			}
 			if p.hint != "" {

@@ -2,8 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -13,12 +11,19 @@ import (
 	"github.com/perch/perch/client/agent/claude"
 )
 
-func (a *app) runCommand() *cobra.Command {
-	adapters := map[string]func(argv []string) client.Agent{
-		"stream-json": claude.StreamJSON,
-		"acp":         acp.New,
+const protocols = "stream-json or acp"
+
+func adapterFor(protocol string) (func(argv []string) client.Agent, error) {
+	switch strings.ToLower(protocol) {
+	case "stream-json":
+		return claude.StreamJSON, nil
+	case "acp":
+		return acp.New, nil
 	}
-	protocols := strings.Join(slices.Sorted(maps.Keys(adapters)), " or ")
+	return nil, fmt.Errorf("unknown protocol %q; use %s", protocol, protocols)
+}
+
+func (a *app) runCommand() *cobra.Command {
 	var flags hostFlags
 	var protocol string
 	cmd := &cobra.Command{
@@ -28,9 +33,9 @@ func (a *app) runCommand() *cobra.Command {
 		DisableFlagsInUseLine: true,
 		Args:                  takes(1, -1),
 		RunE: func(cmd *cobra.Command, argv []string) error {
-			adapter, known := adapters[strings.ToLower(protocol)]
-			if !known {
-				return fmt.Errorf("unknown protocol %q; use %s", protocol, protocols)
+			adapter, err := adapterFor(protocol)
+			if err != nil {
+				return err
 			}
 			if err := a.open(); err != nil {
 				return err
