@@ -16,7 +16,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
-.PHONY: help build test test-heavy test-long test-needs lint lint-go lint-proto lint-web generate web fresh baseline
+.PHONY: help build dist test test-heavy test-long test-needs lint lint-go lint-proto lint-web generate web fresh baseline
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -24,13 +24,16 @@ help: ## List the targets
 build: ## Build ./perch; needs only Go
 	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w' -o perch ./cmd/perch
 
+dist: ## Write release archives and checksums into dist/; takes VERSION and PLATFORMS
+	deploy/dist.sh
+
 test: test-needs ## Run the tests with the race detector, fetching what they need
 	PERCH_TEST_STRICT=1 go test -race -count=1 ./...
 	npm --prefix web test
 	npm --prefix web run test:browser
 
-test-heavy: test-needs $(MORE_AGENT_PACKAGES) ## Run the heavy cases: huge inputs, more agents, Sentinel, Cluster, a longer fault run
-	@.ci/install-programs tmux
+test-heavy: test-needs $(MORE_AGENT_PACKAGES) .tools/deploy-tools ## Run the heavy cases: huge inputs, more agents, Sentinel, Cluster, a longer fault run
+	@.ci/install-programs nginx promtool:prometheus curl zip tmux
 	PERCH_TEST_STRICT=1 PERCH_TEST_HEAVY=1 go test -count=1 -p 1 -timeout 40m -run '^TestHeavy' ./...
 
 test-long: ## Run 1,000 faults and time the recoveries, for docs/delivery.md; about 15 minutes
@@ -39,7 +42,7 @@ test-long: ## Run 1,000 faults and time the recoveries, for docs/delivery.md; ab
 		go test -count=1 -timeout 90m -v -run '^TestHeavy(PromisesHoldUnderManyFaults|RecoveryTimes)$$' ./internal/e2e
 
 test-needs: $(WEB_PACKAGES) $(AGENT_PACKAGES)
-	@.ci/install-programs redis-server chromium
+	@.ci/install-programs redis-server chromium tmux
 
 lint: lint-go lint-proto lint-web ## Run every linter
 
@@ -74,6 +77,9 @@ baseline: $(WEB_PACKAGES) ## At a release: record the protocol that later change
 
 %/node_modules/.package-lock.json: %/package-lock.json
 	npm --prefix $* ci --ignore-scripts --no-audit --no-fund
+
+.tools/deploy-tools: .ci/install-deploy-tools
+	$< && touch $@
 
 # Each tool leaves a stamp with its version, so that a new version is installed.
 install-tool = GOBIN=$(CURDIR)/.tools go install $(1) && touch $@

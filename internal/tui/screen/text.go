@@ -94,7 +94,7 @@ func dotted(parts ...string) string {
 // spread puts two texts at the ends of a line, and shortens the left to fit.
 func spread(left, right string, width int) string {
 	room := width - ansi.StringWidth(right)
-	left = clip(left, max(room-1, 0))
+	left = clip(left, max(room-2, 0))
 	return left + strings.Repeat(" ", max(room-ansi.StringWidth(left), 0)) + right
 }
 
