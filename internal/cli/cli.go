@@ -44,7 +44,7 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 
 	a := &app{stdin: stdin, stdout: stdout, stderr: stderr}
 	root := a.rootCommand()
-	root.SetArgs(args)
+	root.SetArgs(withBareResume(root, args))
 	err := root.ExecuteContext(ctx)
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
@@ -92,12 +92,19 @@ standard input. State is kept in PERCH_HOME.`,
 	}
 	group("Host an agent:", connected(a.demoCommand(), a.claudeCommand(), a.codexCommand(), a.geminiCommand(), a.openCodeCommand(), a.runCommand())...)
 	group("Watch and steer:", connected(a.watchCommand(), a.sendCommand(), a.approveCommand(), a.denyCommand(), a.interruptCommand())...)
+	group("Start from anywhere:", connected(a.daemonCommand(), a.machinesCommand(), a.startSessionCommand(), a.stopSessionCommand(), a.resumeSessionCommand())...)
 	group("Manage sessions:", connected(a.lsCommand(), a.shareCommand(), a.unshareCommand(), a.syncCommand())...)
-	group("Use a team's relay:", append(connected(a.keepingTrust(a.loginCommand())), a.relayCommand())...)
+	group("Use a team's relay:", append(connected(a.keepingTrust(a.loginCommand()), a.doctorCommand()), a.relayCommand())...)
 	return root
 }
 
+// release is the version that "make dist" stamps in.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok {
 		return info.Main.Version
 	}

@@ -1,0 +1,6 @@
+# A way in through the Gateway API. List it beside one of the Redis overlays.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+namespace: perch
+resources:
+  - route.yaml
