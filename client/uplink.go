@@ -218,10 +218,9 @@ func (u *uplink) checkHead(head *relayv1.Cursor) error {
 // is named by its id, a prefix or a link. One that is being hosted needs no
 // sync, and gives ErrHosted.
 func (c *Client) Sync(ctx context.Context, session string) error {
-	journals, listErr := c.Journals()
-	id, err := journalNamed(session, journals)
+	id, err := c.FindJournal(session)
 	if err != nil {
-		return errors.Join(err, listErr)
+		return err
 	}
 	u, err := c.openUplink(id, new(wake.Signal), &statusBoard{}, func(*journal.Meta) {})
 	if err != nil {

@@ -93,8 +93,11 @@ standard input. State is kept in PERCH_HOME.`,
 	group("Host an agent:", connected(a.demoCommand(), a.claudeCommand(), a.codexCommand(), a.geminiCommand(), a.openCodeCommand(), a.runCommand())...)
 	group("Watch and steer:", connected(a.watchCommand(), a.sendCommand(), a.approveCommand(), a.denyCommand(), a.interruptCommand())...)
 	group("Start from anywhere:", connected(a.daemonCommand(), a.machinesCommand(), a.startSessionCommand(), a.stopSessionCommand(), a.resumeSessionCommand())...)
-	group("Manage sessions:", connected(a.lsCommand(), a.shareCommand(), a.unshareCommand(), a.syncCommand())...)
-	group("Use a team's relay:", append(connected(a.keepingTrust(a.loginCommand()), a.doctorCommand()), a.relayCommand())...)
+	group("Manage sessions:", append(connected(a.lsCommand(), a.exportCommand(), a.rmCommand(), a.syncCommand()), a.searchCommand())...)
+	group("Share and present:", append(connected(a.shareCommand(), a.linksCommand(), a.unshareCommand()), a.pauseCommand(), a.unpauseCommand())...)
+	devices := a.devicesCommand()
+	devices.AddCommand(connected(a.revokeDeviceCommand(), a.resetKeyCommand())...)
+	group("Use a team's relay:", append(connected(a.keepingTrust(a.loginCommand()), a.logoutCommand(), a.pairCommand(), devices, a.doctorCommand()), a.relayCommand())...)
 	return root
 }
 

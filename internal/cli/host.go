@@ -34,6 +34,7 @@ func (f *hostFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.Resume, "resume", "", "take up this `SESSION`, or with none pick one")
 	flags.StringVar(&f.SSH, "ssh", "", "run the agent on this `HOST`, through your ssh; implies --headless")
 	flags.StringVar(&f.sshDir, "ssh-dir", "", "with --ssh, the `FOLDER` to work in (default: your home there)")
+	flags.BoolVar(&f.NoMask, "no-mask", false, "send what looks like a secret as it is")
 	flags.StringVar(&f.Title, "title", "", "the session's title")
 	flags.BoolVar(&f.json, "json", false, `print only {"session":…,"url":…}, with no key; implies --headless`)
 	flags.BoolVar(&f.lan, "lan", false, "let phones on this network reach the local relay")

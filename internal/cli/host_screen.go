@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync"
@@ -92,11 +93,16 @@ func (s *hostScreen) announce(ctx context.Context, session string) {
 	relay := outage{app: s.app, meanwhile: "; the agent goes on, and viewers will catch up"}
 	defer relay.stop()
 	impatient := time.After(firstContact)
+	var watching string
 	for ctx.Err() == nil {
 		select {
 		case status := <-s.statuses:
 			if relay.report(status.Connected, status.Problem); s.ui != nil {
 				s.ui.HostStatus(status)
+			}
+			if now := audienceText(status.Audience); now != watching && status.Audience != nil && s.ui == nil && !s.flags.json {
+				watching = now
+				s.aside("Watching: " + cmp.Or(now, "nobody"))
 			}
 			if session = status.Session; !status.Connected && status.Problem == nil {
 				continue

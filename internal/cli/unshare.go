@@ -2,30 +2,66 @@ package cli
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/perch/perch/client"
+	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 )
 
 func (a *app) unshareCommand() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "unshare SESSION",
+		Use:   "unshare SESSION [LINK]",
 		Short: "Revoke a link, or all of a session's links",
-		Long: `Given a link, revokes that link. Given an id, revokes all the session's links,
-the one that its host printed included. Pages that use them close at once.`,
-		Args: takes(1, 1),
+		Long: `Revokes one link: give the link itself, or the session and the link's name or id
+from "perch links". Given only a session's id, revokes all its links, the one that
+its host printed included. Pages that use them close at once.`,
+		Args: takes(1, 2),
 	}
 	return oneShot(cmd, relayTimeout, func(ctx context.Context, args []string) error {
 		remote, err := a.resolve(ctx, args[0])
 		if err != nil {
 			return err
 		}
-		revoked, err := remote.Unshare(ctx, remote.LinkID())
-		if err == nil {
-			a.say("revoked %s", count(len(revoked), "link"))
+		linkID := remote.LinkID()
+		if len(args) > 1 {
+			if linkID, err = a.linkNamed(ctx, remote, args[1]); err != nil {
+				return err
+			}
 		}
-		return err
+		revoked, err := remote.Unshare(ctx, linkID)
+		if err != nil {
+			return fmt.Errorf("the revocation failed, so take it that the links still work: %w", err)
+		}
+		a.say("revoked %s", count(len(revoked), "link"))
+		return nil
 	})
+}
+
+func (a *app) linkNamed(ctx context.Context, remote *client.Remote, given string) (string, error) {
+	if strings.Contains(given, "/s/") && strings.Contains(given, "#") {
+		link, err := a.client.Resolve(ctx, given)
+		if err != nil {
+			return "", err
+		} else if link.ID() != remote.ID() {
+			return "", errors.New("that link is to another session")
+		}
+		return link.LinkID(), nil
+	}
+	links, err := remote.Links(ctx)
+	if err != nil {
+		return "", err
+	}
+	senders := make([]*relayv1.Sender, len(links))
+	for i, link := range links {
+		senders[i] = link.GetSender()
+	}
+	sender, err := pickHolder(senders, given, "link", "perch links")
+	return sender.GetId(), err
 }
 
 func count(n int, noun string) string {

@@ -104,16 +104,41 @@ func checksum(session string, body []byte) []byte {
 }
 
 // ParseLogin reads a login link.
-func ParseLogin(text string) (relay, invite string, err error) {
-	address, invite, _ := strings.Cut(Clean(text), "#")
-	address, ok := strings.CutSuffix(strings.TrimRight(address, "/"), "/login")
+func ParseLogin(text string) (relay, invite string, err error) { return parseSecret(text, "/login") }
+
+// Pairing returns a pairing link.
+func Pairing(relay, secret string) string { return relay + "/pair#" + secret }
+
+// IsPairing reports whether text is meant as a pairing link.
+func IsPairing(text string) bool {
+	address, _, _ := strings.Cut(Clean(text), "#")
+	return strings.HasSuffix(strings.TrimRight(address, "/"), "/pair")
+}
+
+// ParsePairing reads a pairing link.
+func ParsePairing(text string) (relay, secret string, err error) { return parseSecret(text, "/pair") }
+
+// ParseCode reads an invite, alone or in its login link.
+func ParseCode(text string) (string, error) {
+	text = Clean(text)
+	return checkSecret(text[strings.LastIndex(text, "#")+1:])
+}
+
+func checkSecret(secret string) (string, error) {
+	if raw, err := base64url.DecodeString(secret); err != nil || len(raw) != ids.SecretSize {
+		return "", errCutOff
+	}
+	return secret, nil
+}
+
+func parseSecret(text, path string) (relay, secret string, err error) {
+	address, secret, _ := strings.Cut(Clean(text), "#")
+	address, ok := strings.CutSuffix(strings.TrimRight(address, "/"), path)
 	if relay, err = ParseRelay(address); err != nil || !ok {
 		return "", "", errNotLogin
 	}
-	if raw, err := base64url.DecodeString(invite); err != nil || len(raw) != ids.SecretSize {
-		return "", "", errCutOff
-	}
-	return relay, invite, nil
+	secret, err = checkSecret(secret)
+	return relay, secret, err
 }
 
 // ParseRelay returns a relay's URL in its one spelling, with no final slash.

@@ -1,0 +1,43 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/perch/perch/client"
+)
+
+func (a *app) rmCommand() *cobra.Command {
+	var diskOnly bool
+	cmd := &cobra.Command{
+		Use:   "rm SESSION",
+		Short: "Remove a session from the relay and from this machine",
+		Long: `Removes a session and its links from the relay, then its journal from this machine.
+This cannot be undone. The agent's own transcript is not touched.`,
+		Args: takes(1, 1),
+	}
+	cmd.Flags().BoolVar(&diskOnly, "disk-only", false, "remove only the journal, and leave the relay's copy and links")
+	return oneShot(cmd, relayTimeout, func(ctx context.Context, args []string) error {
+		session, err := a.orStdin(args[0], maxLinkInput)
+		if err != nil {
+			return err
+		}
+		if err := a.open(); err != nil {
+			return err
+		}
+		if diskOnly {
+			session, err = a.client.RemoveJournal(session)
+		} else {
+			session, err = a.client.Remove(ctx, session)
+		}
+		if errors.Is(err, client.ErrHosted) {
+			return fmt.Errorf("session %s is running; stop it first", session)
+		} else if err == nil {
+			a.say("removed session %s", session)
+		}
+		return err
+	})
+}

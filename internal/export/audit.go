@@ -1,0 +1,103 @@
+package export
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/perch/perch/client/transcript"
+	"github.com/perch/perch/internal/tui"
+	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
+)
+
+// A Decision says who decided a request, how and when.
+type Decision struct {
+	Seq     uint64    `json:"seq"`
+	Asked   time.Time `json:"asked"`
+	Decided time.Time `json:"decided,omitzero"`
+	// Outcome is allowed, denied, cancelled or open.
+	Outcome string `json:"outcome"`
+	// Lasting means that the answer made a rule for the rest of the session.
+	Lasting bool `json:"lasting"`
+	// By, Role and SenderID are empty if it was decided on the host's machine.
+	By          string   `json:"by,omitempty"`
+	Role        string   `json:"role,omitempty"`
+	SenderID    string   `json:"senderId,omitempty"`
+	Tool        string   `json:"tool,omitempty"`
+	Subject     string   `json:"subject,omitempty"`
+	Input       string   `json:"input,omitempty"`
+	EditedInput string   `json:"editedInput,omitempty"`
+	Text        string   `json:"text,omitempty"`
+	Answers     []string `json:"answers,omitempty"`
+	Message     string   `json:"message,omitempty"`
+
+	call *sessionv1.ToolCall
+}
+
+// Decisions returns every request, in order.
+func (s *Session) Decisions() (decisions []Decision) {
+	for _, item := range s.fold.Items() {
+		if item.Kind == transcript.Request {
+			decisions = append(decisions, decisionOf(item))
+		}
+	}
+	return decisions
+}
+
+// Audit returns the decisions alone.
+func (s *Session) Audit() Document {
+	var blocks []Block
+	for _, decision := range s.Decisions() {
+		blocks = append(blocks, decision.block())
+	}
+	document := s.document(blocks)
+	document.Title = "Decisions: " + document.Title
+	return document
+}
+
+func decisionOf(item *transcript.Item) Decision {
+	request, resolution := item.Event.GetRequest(), item.Outcome.GetResolution()
+	d := Decision{
+		Seq: item.Event.GetSeq(), Asked: timeOf(item.Event), Outcome: string(item.Status), call: request.GetCall(),
+		Tool: request.GetCall().GetName(), Subject: request.GetCall().GetSubject(), Input: request.GetCall().GetInputJson(),
+		EditedInput: resolution.GetEditedInputJson(), Text: request.GetText(), Message: resolution.GetMessage(),
+	}
+	if resolution != nil {
+		d.Decided = timeOf(item.Outcome)
+	}
+	if sender := resolution.GetSender(); sender != nil {
+		d.By, d.Role, d.SenderID = sender.GetName(), tui.Word(sender.GetRole(), "ROLE_"), sender.GetId()
+	}
+	for _, option := range request.GetOptions() {
+		d.Lasting = d.Lasting || option.GetId() == resolution.GetOptionId() && option.GetKind() == sessionv1.Option_KIND_ALLOW_SESSION
+	}
+	for i, question := range request.GetQuestions() {
+		answer := question.GetText()
+		if i < len(resolution.GetSelections()) {
+			answer += " " + strings.Join(resolution.GetSelections()[i].GetValues(), ", ")
+		}
+		d.Answers = append(d.Answers, answer)
+	}
+	return d
+}
+
+func (d Decision) block() Block {
+	heading := cmp.Or(d.Tool, "Request") + ": " + d.Outcome
+	if d.Lasting {
+		heading += " for the session"
+	}
+	if d.By != "" {
+		heading += fmt.Sprintf(" by %s (%s, %s)", d.By, d.Role, tui.ShortID(d.SenderID))
+	} else if !d.Decided.IsZero() {
+		heading += " on the host"
+	}
+	block := Block{
+		Kind: transcript.Request, Heading: tui.Line(heading + ", " + cmp.Or(d.Decided, d.Asked).Format(timeFormat)),
+		Prose: tui.Text(strings.TrimSpace(strings.Join(append([]string{d.Text}, append(d.Answers, d.Message)...), "\n\n"))), Exact: callTexts(d.call),
+	}
+	if d.EditedInput != "" {
+		block.Exact = append(block.Exact, "edited to: "+tui.Command(d.EditedInput))
+	}
+	return block
+}
