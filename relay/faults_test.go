@@ -1,0 +1,269 @@
+package relay_test
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/perch/perch/internal/testkit/need"
+	"github.com/perch/perch/internal/testkit/proxy"
+	"github.com/perch/perch/internal/testkit/redistest"
+	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
+	"github.com/perch/perch/relay"
+	"github.com/perch/perch/relay/internal/wire/wiretest"
+)
+
+// refill does what a real host does when it is asked to resend.
+func (s *session) refill(log wiretest.History, attempt, head uint64) *host {
+	s.Helper()
+	h := s.host(s.a, attempt)
+	h.store(log.Span(h.welcome.GetHead().GetSeq()+1, head))
+	return h
+}
+
+func TestASessionHealsOnItsTokensAfterAnyLoss(t *testing.T) {
+	r := onRedis(t, relay.Config{})
+	s := r.session()
+	guest := r.token(s.link(relayv1.Role_ROLE_PROMPT, time.Hour))
+	viewers := append(s.watch(s.from(1)), s.watchAs(guest, watchSocket, r.b, s.from(1)))
+	h := s.refill(story, 1, 3)
+	viewers.expect(story, 1, 3)
+	r.ok(second(r.b.Send(r.as(guest), s.command("hello"))))
+
+	losses := [][]any{{"SCRIPT", "FLUSH"}}
+	for _, key := range r.redis.Keys() {
+		losses = append(losses, []any{"DEL", key})
+	}
+	equal(r, "a key of every kind is tried", len(losses) >= 12, true)
+	for i, loss := range append(losses, []any{"FLUSHALL"}) {
+		r.redis.Do(loss...)
+		head := uint64(3 + i)
+		if h.beat(story.Cursor(head)); h.must(isAnswer).GetResend() != nil {
+			h = s.refill(story, head, head)
+		}
+		h.store(story.Span(head+1, head+1))
+		viewers.expect(story, head+1, head+1)
+		s.watch(s.from(1)).expect(story, 1, head+1)
+		command := s.command(fmt.Sprint(loss))
+		r.ok(second(r.b.Send(r.as(guest), command)))
+		for h.delivery().GetCommand().GetId() != command.GetCommand().GetId() {
+		}
+	}
+	r.refused(second(r.issue(s.by, s.id, s.claim)), "BAD_CREDENTIAL")
+}
+
+func TestALinkThatCannotBeListedDoesNotWork(t *testing.T) {
+	r := onRedis(t, relay.Config{})
+	s := r.session()
+	link := s.link(relayv1.Role_ROLE_VIEW, time.Hour)
+	r.redis.Do("DEL", "perch:session:{"+s.id+"}:links")
+	r.refused(second(r.issue(link, "", nil)), "BAD_CREDENTIAL")
+}
+
+func TestARecreatedLogResetsItsViewers(t *testing.T) {
+	r := onRedis(t, relay.Config{})
+	for _, head := range []uint64{5, 9} {
+		s := r.session()
+		viewers := s.watch(s.from(1))
+		s.refill(story, 1, 5)
+		viewers.expect(story, 1, 5)
+		r.redis.Do("FLUSHALL")
+		s.refill(rewrite, 2, head)
+		viewers.ended("HISTORY_CHANGED")
+		s.watch(s.from(1)).expect(rewrite, 1, head)
+	}
+}
+
+func TestViewersGetEverythingWhenTheirNodeCannotSubscribe(t *testing.T) {
+	for name, beat := range map[string]time.Duration{"found on resubscribing": slowBeat, "found by the timer": time.Second} {
+		t.Run(name, func(t *testing.T) {
+			r := onRedis(t, relay.Config{Heartbeat: beat})
+			s := r.session()
+			link := s.link(relayv1.Role_ROLE_VIEW, time.Hour)
+			viewers, guest := s.watch(s.from(1)), s.watchAs(r.token(link), watchGRPC, r.b, s.from(2000))
+			h := s.refill(story, 1, 3)
+			viewers.expect(story, 1, 3)
+
+			r.redis.Do("ACL", "SETUSER", "default", "-subscribe")
+			r.redis.Do("CLIENT", "KILL", "TYPE", "pubsub")
+			h.store(story.Span(4, 1000))
+			r.ok(second(r.b.Send(r.as(s.owner), s.command("hello"))))
+			s.revoke(link)
+			audience{guest}.ended("BAD_CREDENTIAL")
+			if beat == slowBeat {
+				r.await("a refused redial", func() bool { return strings.Contains(r.log.String(), "NOPERM") })
+				r.redis.Do("ACL", "SETUSER", "default", "+subscribe")
+			}
+			viewers.expect(story, 4, 1000)
+			h.delivery()
+		})
+	}
+}
+
+func TestALostReplyFromRedisChangesNothing(t *testing.T) {
+	t.Parallel()
+	path := proxy.Start(t, redistest.Start(t).Addr)
+	r := onRedisAt(t, relay.Config{}, "redis://"+path.Addr())
+	warm := r.session()
+	warm.refill(story, 1, 1)
+
+	device, invite := newHolder("phone", relayv1.Role_ROLE_OWNER), r.invite("bob")
+	dropped := path.DropReply(device.sender.GetId())
+	r.ok(second(r.a.Login(r.as(""), device.login(invite, "bob"))))
+	<-dropped
+
+	s := r.sessionOf(device)
+	viewers := s.watch(s.from(1))
+	dropped = path.DropReply("1.1.first")
+	h := s.host(r.a, 1)
+	<-dropped
+	marked := story.Span(1, 3)
+	marked.Events[0].Sealed.KeyId = 0x7a7a7a7a
+	dropped = path.DropReply("zzzz")
+	h.store(marked)
+	<-dropped
+	h.store(story.Span(4, 4))
+	h.draft(4, "end")
+	for _, v := range viewers {
+		var seqs []uint64
+		for frame, _ := v.frame(); len(frame.GetEvents()) > 0; frame, _ = v.frame() {
+			seqs = append(seqs, numbers(frame.GetEvents()...)...)
+		}
+		equal(r, "the events", fmt.Sprint(seqs), "[1 2 3 4]")
+	}
+}
+
+func TestANodeIsAliveButUnreadyWhileRedisIsAway(t *testing.T) {
+	r := onRedis(t, relay.Config{Heartbeat: time.Second})
+	s := r.session()
+	viewers, h := s.watch(s.from(1)), s.refill(story, 1, 3)
+	viewers.expect(story, 1, 3)
+
+	r.redis.Kill()
+	h.append(story.Span(4, 4))
+	r.refused(h.end(), "UNAVAILABLE")
+	viewers.ended("UNAVAILABLE")
+	r.refused(second(r.b.RevokeLinks(r.as(s.owner), &relayv1.RevokeLinksRequest{SessionId: s.id})), "UNAVAILABLE")
+	late := r.start(r.config)
+	r.await("the nodes to turn unready and hold nothing", func() bool {
+		return !r.a.isReady() && !r.b.isReady() && r.a.Streams()+r.b.Streams() == 0
+	})
+	health, _ := late.admin("/healthz")
+	equal(r, "a node started meanwhile is healthy and unready", health == http.StatusOK && !late.isReady(), true)
+
+	r.redis.Restart()
+	r.await("the nodes to be ready", func() bool { return r.a.isReady() && r.b.isReady() && late.isReady() })
+	viewers = s.watch(s.after(story.Cursor(3)))
+	s.refill(story, 2, 5)
+	viewers.expect(story, 4, 5)
+}
+
+func TestAFullRedisRefusesWritesAndStillServesAndRevokes(t *testing.T) {
+	r := onRedis(t, relay.Config{})
+	s := r.session()
+	link, h := s.link(relayv1.Role_ROLE_VIEW, time.Hour), s.refill(story, 1, 3)
+	r.redis.Do("CONFIG", "SET", "maxmemory", "1")
+	h.append(story.Span(4, 5))
+	r.refused(h.end(), "STORE_FULL")
+	r.refused(second(r.a.Send(r.as(s.owner), s.command("hello"))), "STORE_FULL")
+	equal(r, "the refusals counted", r.a.metric(`perch_refusals_total{call="Host",reason="store_full"}`), 1)
+
+	viewers := s.watch(s.from(1))
+	viewers.expect(story, 1, 3)
+	s.revoke(link)
+	equal(r, "a new node is ready", r.start(r.config).isReady(), true)
+	r.redis.Do("CONFIG", "SET", "maxmemory", "0")
+	s.refill(story, 2, 5)
+	viewers.expect(story, 4, 5)
+}
+
+func TestShutdownTellsClientsToMove(t *testing.T) {
+	r := onRedis(t, relay.Config{})
+	s := r.session()
+	h := s.host(r.b, 1)
+	h.store(story.Span(1, 3))
+	var viewers audience
+	for range 10 {
+		viewers = append(viewers, s.watch(s.tail(0))...)
+	}
+	silent, err := net.Dial("tcp", r.b.addr)
+	r.ok(err)
+	defer silent.Close()
+
+	stopped := make(chan error)
+	go func() { stopped <- r.b.Shutdown(context.Background()) }()
+	waits := map[uint32]bool{}
+	for _, v := range viewers {
+		err := second(v.frame())
+		r.refused(err, "DRAINING")
+		waits[relayv1.RefusalOf(err).GetRetryAfterMs()] = true
+	}
+	r.refused(h.end(), "DRAINING")
+	equal(r, "the node is ready", r.b.isReady(), false)
+	equal(r, "the waits differ", len(waits) > 5, true)
+	r.ok(<-stopped)
+	equal(r, "the head on the other node", s.host(r.a, 2).welcome.GetHead().GetSeq(), 3)
+}
+
+func TestRedisKeysGoWithTheirSessions(t *testing.T) {
+	r := onRedis(t, relay.Config{RetentionTime: time.Second, Heartbeat: time.Second})
+	device := r.device("ann")
+	baseline := r.redis.Keys()
+	for range 3 {
+		s := r.sessionOf(device)
+		s.link(relayv1.Role_ROLE_VIEW, 3*time.Second)
+		viewers, h := s.watch(s.from(1)), s.refill(story, 1, 3)
+		r.ok(second(r.b.Send(r.as(s.owner), s.command("hello"))))
+		h.take(h.delivery())
+		h.hangUp()
+		viewers.close()
+	}
+	r.await("the keys and channels to go", func() bool {
+		return slices.Equal(r.redis.Keys(), baseline) && len(r.redis.Do("PUBSUB", "CHANNELS").([]any)) == 0
+	})
+}
+
+// resumeAfter checks that a session goes on after a fault that may end streams.
+func (s *session) resumeAfter(head uint64) {
+	s.Helper()
+	var h *host
+	attempt := head
+	s.await("the host to be let back", func() (done bool) {
+		var err error
+		attempt++
+		h, err = s.dial(s.as(s.owner), s.a, s.hello(1, "first", attempt, 0))
+		return err == nil && second(watchGRPC(s.rig, s.b, s.owner, s.tail(0))) == nil
+	})
+	viewers := s.watch(s.after(story.Cursor(head)))
+	h.store(story.Span(h.welcome.GetHead().GetSeq()+1, head+5))
+	viewers.expect(story, head+1, head+5)
+	s.watch(s.from(1)).expect(story, 1, head+5)
+}
+
+func TestHeavyAFailoverThatLosesWritesIsRefilled(t *testing.T) {
+	need.Heavy(t)
+	sentinel := redistest.StartSentinel(t)
+	r := onRedisAt(t, relay.Config{}, sentinel.URL())
+	s := r.session()
+	h := s.refill(story, 1, 5)
+	sentinel.Failover(func() { h.store(story.Span(6, 10)) })
+	equal(r, "the head after the failover", sentinel.Master.Do("HGET", "perch:session:{"+s.id+"}:meta", "seq"), "5")
+	s.resumeAfter(10)
+}
+
+func TestHeavyASessionFollowsItsSlot(t *testing.T) {
+	need.Heavy(t)
+	cluster := redistest.StartCluster(t)
+	r := onRedisAt(t, relay.Config{}, cluster.URL())
+	s := r.session()
+	s.refill(story, 1, 5)
+	for _, head := range []uint64{5, 10, 15} {
+		cluster.MoveSlot(s.id)
+		s.resumeAfter(head)
+	}
+}
