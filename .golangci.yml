@@ -48,6 +48,7 @@ linters:
             - "!${base-path}/internal/tui/**"
             - "!${base-path}/internal/testkit/**"
             - "!${base-path}/internal/e2e/**"
+            - "!${base-path}/web/e2e/**"
             - "!$test"
           deny:
             - pkg: github.com/perch/perch/client

@@ -4,16 +4,14 @@ import { relative } from "node:path";
 import { build } from "esbuild";
 
 process.chdir(import.meta.dirname);
+const common = { bundle: true, minify: true, target: ["es2022", "safari16"], legalComments: "none" };
 const { metafile, outputFiles } = await build({
+  ...common,
   entryPoints: ["src/main.tsx", "src/styles/app.css"],
   outdir: "dist/assets",
   entryNames: "[name]-[hash]",
-  bundle: true,
   splitting: true,
-  minify: true,
   format: "esm",
-  target: ["es2022", "safari16"],
-  legalComments: "none",
   metafile: true,
   write: false,
 });
@@ -37,6 +35,15 @@ writeFileSync(
   "dist/index.html",
   readFileSync("src/index.html", "utf8").replace("<!-- assets -->", tags.join("\n    ")),
 );
+
+// A service worker's scope is its folder, so it sits at the root under a fixed name.
+const assets = [...built].map((path) => path.slice("dist/".length)).sort();
+await build({
+  ...common,
+  entryPoints: ["src/worker/sw.ts"],
+  outdir: "dist",
+  define: { ASSETS: JSON.stringify(assets) },
+});
 
 // The bundle carries other people's code, so it carries their licences.
 const { dependencies } = JSON.parse(readFileSync("package.json", "utf8"));

@@ -21,3 +21,7 @@ export function remember(name: string, text: string): boolean {
     return false;
   }
 }
+
+export function forgetAll(): void {
+  for (const key of Object.keys(localStorage)) if (key.startsWith(keyOf(""))) localStorage.removeItem(key);
+}

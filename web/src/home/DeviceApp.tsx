@@ -1,20 +1,27 @@
 // The pages that use this browser's own sign-in rather than a link.
-import { useLayoutEffect, useMemo, useState } from "preact/hooks";
-import { root } from "../browser/site";
+import { useEffect, useLayoutEffect, useMemo, useState } from "preact/hooks";
+import { loadDevice } from "../browser/identity";
+import { installWorker, pushIsOn, subscribe } from "../browser/push";
+import { relay, root } from "../browser/site";
 import type { Device } from "../protocol/device";
+import { Tokens } from "../protocol/tokens";
 import { SessionPage } from "../session/SessionPage";
 import { useTask } from "../ui/hooks";
 import { Screen } from "../ui/Screen";
+import { Devices } from "./Devices";
 import { Home } from "./Home";
-import { loadDevice } from "./identity";
+import { Join } from "./Join";
 import { NoKey, Welcome } from "./Welcome";
 
-export function DeviceApp({ session }: { page: string; session: string }) {
+interface Props {
+  page: string;
+  session: string;
+}
+
+export function DeviceApp({ page, session }: Props) {
   const task = useTask();
   const [found, setFound] = useState<{ device: Device | undefined }>();
   useLayoutEffect(() => void task.run(async () => setFound({ device: await loadDevice(root) })), []);
-  const device = found?.device;
-  const access = useMemo(() => (session ? device?.access(session) : undefined), [device, session]);
   if (task.problem) {
     return (
       <Screen icon="alert" title="This browser's sign-in cannot be read">
@@ -23,6 +30,16 @@ export function DeviceApp({ session }: { page: string; session: string }) {
     );
   }
   if (!found) return null;
+  if (page === "pair" || page === "login") return <Join kind={page} signedIn={found.device !== undefined} />;
+  if (!found.device) return session ? <NoKey /> : <Welcome />;
+  return <SignedIn page={page} session={session} device={found.device} />;
+}
+
+function SignedIn({ page, session, device }: Props & { device: Device }) {
+  const tokens = useMemo(() => new Tokens(relay, { secret: device.secret }), [device]);
+  const access = useMemo(() => (session ? device.access(session) : undefined), [device, session]);
+  // The page works without either, and the next visit tries again.
+  useEffect(() => void (pushIsOn() ? subscribe(tokens) : installWorker())?.catch(console.warn), [tokens]);
   if (session) return access ? <SessionPage access={access} device={device} /> : <NoKey />;
-  return device ? <Home device={device} /> : <Welcome />;
+  return page === "devices" ? <Devices device={device} tokens={tokens} /> : <Home device={device} tokens={tokens} />;
 }

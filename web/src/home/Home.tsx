@@ -1,10 +1,10 @@
 import type { ComponentChildren } from "preact";
-import { useMemo, useState } from "preact/hooks";
-import { address, relay } from "../browser/site";
+import { useState } from "preact/hooks";
+import { address } from "../browser/site";
 import type { Access } from "../protocol/access";
-import type { Device } from "../protocol/device";
-import { Reason, State_Status } from "../protocol/messages";
-import { Tokens } from "../protocol/tokens";
+import { type Device, signsOut } from "../protocol/device";
+import { State_Status } from "../protocol/messages";
+import type { Tokens } from "../protocol/tokens";
 import { ViewerContext } from "../session/context";
 import { Failures } from "../session/Dock";
 import { Requests } from "../session/RequestCard";
@@ -26,15 +26,14 @@ const needsYou = (session: Listed) =>
 const byTitle = (a: Listed, b: Listed) =>
   titleOf(a.state).localeCompare(titleOf(b.state)) || a.info.sessionId.localeCompare(b.info.sessionId);
 
-export function Home({ device }: { device: Device }) {
-  const tokens = useMemo(() => new Tokens(relay, { secret: device.secret }), [device]);
+export function Home({ device, tokens }: { device: Device; tokens: Tokens }) {
   const [pages, setPages] = useState(1);
   const { sessions, hasMore, problem } = useSessions(device, tokens, pages);
   const waiting = sessions?.filter(needsYou).sort(byTitle) ?? [];
   const running = sessions?.filter((session) => isLive(session) && !needsYou(session)).sort(byTitle) ?? [];
   const earlier = sessions?.filter((session) => !isLive(session)) ?? [];
   useTitle(waiting.length > 0 ? `(${waiting.length}) Sessions` : "Sessions");
-  if (problem?.reason === Reason.BAD_CREDENTIAL) return <SignedOut />;
+  if (problem && signsOut(problem)) return <SignedOut device={device} problem={problem} />;
   return (
     <div class="page">
       <header class="top">
@@ -43,6 +42,14 @@ export function Home({ device }: { device: Device }) {
           <div class="heading">
             <h1>Sessions</h1>
           </div>
+          <a
+            class="icon-button"
+            href={address("devices")}
+            aria-label="Devices and notifications"
+            title="Devices and notifications"
+          >
+            <Icon name="device" />
+          </a>
         </div>
       </header>
       <main>

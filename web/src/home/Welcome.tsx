@@ -1,5 +1,32 @@
+// The screens of a browser that is not signed in.
+import { useLayoutEffect, useState } from "preact/hooks";
+import { relay } from "../browser/site";
+import type { Device } from "../protocol/device";
+import { Reason, RelayService } from "../protocol/messages";
+import type { Refusal } from "../protocol/relay";
+import { useTask } from "../ui/hooks";
 import { OpenLink } from "../ui/OpenLink";
-import { Screen } from "../ui/Screen";
+import { Problem, Screen } from "../ui/Screen";
+import { signOn } from "./signIn";
+
+/** Shown only where the relay has an identity provider. */
+function SignOn({ lapsed }: { lapsed?: Device }) {
+  const task = useTask();
+  const [offered, setOffered] = useState(false);
+  useLayoutEffect(() => {
+    void task.run(async () => setOffered((await relay.call(RelayService.method.describeRelay, {})).singleSignOn));
+  }, []);
+  return (
+    <>
+      {offered && (
+        <button type="button" class="button full" onClick={() => task.run(() => signOn(lapsed))}>
+          Sign in with your organisation
+        </button>
+      )}
+      <Problem text={task.problem} />
+    </>
+  );
+}
 
 export function Welcome() {
   return (
@@ -9,18 +36,27 @@ export function Welcome() {
         one session.
       </p>
       <OpenLink />
+      <SignOn />
     </Screen>
   );
 }
 
-export function SignedOut() {
+export function SignedOut({ device, problem }: { device: Device; problem: Refusal }) {
+  if (problem.reason === Reason.SIGN_IN_NEEDED) {
+    return (
+      <Screen icon="clock" title="It is time to sign in again">
+        <p>This relay asks everyone to sign in now and then. Your sessions and keys are as you left them.</p>
+        <SignOn lapsed={device} />
+      </Screen>
+    );
+  }
   return (
     <Screen icon="key" title="This browser is signed out">
       <p>
-        Its sign-in has expired or been revoked. Run <code>perch pair</code> on your computer and scan its code, or
-        paste its link.
+        The relay no longer knows it. Run <code>perch pair</code> on your computer and scan its code, or paste its link.
       </p>
       <OpenLink />
+      <SignOn />
     </Screen>
   );
 }

@@ -1,7 +1,7 @@
 import { equalBytes } from "@noble/ciphers/utils.js";
 import { hkdf } from "@noble/hashes/hkdf.js";
 import { sha256 } from "@noble/hashes/sha2.js";
-import { concatBytes, utf8ToBytes } from "@noble/hashes/utils.js";
+import { concatBytes, randomBytes, utf8ToBytes } from "@noble/hashes/utils.js";
 import { fields, fromBase32 } from "./bytes";
 import type { Sender } from "./messages";
 import { Key } from "./seal";
@@ -9,6 +9,10 @@ import { Key } from "./seal";
 /** A user's account key, from which every other key derives. */
 export class Account {
   constructor(readonly bytes: Uint8Array) {}
+
+  static random(): Account {
+    return new Account(randomBytes(32));
+  }
 
   fingerprint(): Uint8Array {
     return this.derive(undefined, "perch/v1 fingerprint").subarray(0, 16);

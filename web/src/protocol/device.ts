@@ -2,7 +2,8 @@ import { create } from "@bufbuild/protobuf";
 import { type Access, credentialId, newSecret } from "./access";
 import type { Account } from "./account";
 import { formatFragment } from "./link";
-import { RelayService, Role, SenderSchema } from "./messages";
+import { Reason, RelayService, Role, SenderSchema } from "./messages";
+import type { Refusal } from "./relay";
 import type { Tokens } from "./tokens";
 
 /** A signed-in device: a credential for the relay, and the account keys that open the user's sessions. */
@@ -27,6 +28,10 @@ export class Device {
     );
   }
 }
+
+/** Whether a refusal means that a device must sign in again. */
+export const signsOut = ({ reason }: Refusal): boolean =>
+  reason === Reason.BAD_CREDENTIAL || reason === Reason.SIGN_IN_NEEDED;
 
 /** Registers a link to a session that a device has open, and returns it. The relay never sees its keys. */
 export async function createLink(

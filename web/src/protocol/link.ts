@@ -22,9 +22,15 @@ export function formatFragment(session: string, secret: string, readKey: Key, co
 }
 
 /** The bytes of a fragment, without the line breaks and closing punctuation that mail and chat add. */
-export function fragmentBytes(fragment: string): Uint8Array {
+function fragmentBytes(fragment: string): Uint8Array {
   const text = /^[\w-]*/.exec(fragment.replace(/^#|\s|%(20|0A|0D|09)/gi, ""))?.[0] ?? "";
   return fromBase64(text.length % 4 === 1 ? text.slice(0, -1) : text);
+}
+
+/** Reads the fragment of a login or pairing link, which is one secret. */
+export function parseSecret(fragment: string): string | undefined {
+  const bytes = fragmentBytes(fragment);
+  return bytes.length === secretSize ? toBase64Url(bytes) : undefined;
 }
 
 /** Reads a link's fragment, or throws an error for people. */

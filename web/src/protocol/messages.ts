@@ -1,5 +1,7 @@
 // Both proto packages under one roof. Where they share a name, the relay's
 // message is the envelope of the session's.
+
+export { type Device as DeviceInfo, PushMessageSchema } from "../gen/perch/relay/v1/account_pb";
 export {
   type Command as CommandEnvelope,
   CommandSchema as CommandEnvelopeSchema,

@@ -19,6 +19,8 @@ export interface StreamHandler {
 
 /** A viewer's stream: one cursor, carried across any number of connections. */
 export class Stream {
+  /** Whether a person can see the session, which holds pushes back. The relay learns of a change at the next wake. */
+  looking = true;
   private cursor: EventEnvelope | undefined;
   private readonly backoff = new Backoff();
   private hangUp: (() => void) | undefined;
@@ -70,6 +72,7 @@ export class Stream {
         protocol: { version: protocolVersion },
         sessionId,
         viewerId,
+        looking: this.looking,
         start: this.cursor
           ? { case: "after", value: { seq: this.cursor.seq, id: this.cursor.id } }
           : { case: "tail", value: tail },

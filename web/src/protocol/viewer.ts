@@ -88,7 +88,9 @@ export class Viewer {
     this.outbox?.close();
   }
 
-  wake(): void {
+  /** Call it when the page is shown or hidden, and when the network returns. */
+  wake(looking: boolean): void {
+    this.stream.looking = looking;
     this.stream.wake();
   }
 

@@ -23,6 +23,8 @@ export function Live({ searching, hit, onReplay }: Props) {
   const composer = useRef<ComposerHandle>(null);
   const [sent, setSent] = useState(0);
   const paging = useTask();
+  const paged = useRef(false);
+  paged.current ||= log.hasOlder;
   const loadPage = () => paging.run(() => viewer.loadOlder("page"));
   const prompts = may(viewer, Role.PROMPT, Capability.PROMPT);
   const pending = outbox?.entries.filter(({ command }) => command.body.case === "prompt") ?? [];
@@ -40,6 +42,8 @@ export function Live({ searching, hit, onReplay }: Props) {
           </button>
         </>
       )}
+      {/* It takes the spinner's room, so that the last page moves nothing. */}
+      {!log.hasOlder && log.firstKept === 1n && paged.current && <p class="hint">This is the start of the session.</p>}
       {!log.hasOlder && log.firstKept > 1n && (
         <p class="hint">The relay no longer keeps the start of this session. Its host still has it.</p>
       )}

@@ -1,7 +1,7 @@
 import { useState } from "preact/hooks";
 import { address } from "../browser/site";
 import type { Access } from "../protocol/access";
-import type { Device } from "../protocol/device";
+import { type Device, signsOut } from "../protocol/device";
 import { Reason, State_Status } from "../protocol/messages";
 import type { Viewer } from "../protocol/viewer";
 import { baseName } from "../text/format";
@@ -41,7 +41,13 @@ export function SessionPage({ access, device, embedded }: Props) {
   }
   if (connection.phase === "stopped") {
     const lapsed = connection.problem.reason === Reason.BAD_CREDENTIAL;
-    if (lapsed && device) return <Lazy load={() => import("../home/Welcome")}>{({ SignedOut }) => <SignedOut />}</Lazy>;
+    if (device && signsOut(connection.problem)) {
+      return (
+        <Lazy load={() => import("../home/Welcome")}>
+          {({ SignedOut }) => <SignedOut device={device} problem={connection.problem} />}
+        </Lazy>
+      );
+    }
     return (
       <Screen
         icon={lapsed ? "clock" : "alert"}
@@ -167,6 +173,7 @@ function Banner({ viewer, forgetful }: { viewer: Viewer; forgetful: boolean }) {
     text = `${connection.problem.message}${sends ? " What you send will wait." : ""}`;
   else if (!hostOnline && sends && log.state && log.state.status !== State_Status.ENDED)
     text = "The host is offline. Messages wait for it for a day.";
+  else if (log.state?.paused) text = "The host has paused sharing. What happens meanwhile is not shown.";
   if (forgetful && outbox?.entries.length) text += " This browser cannot store them, so keep the page open.";
   return text ? <p class="banner">{text}</p> : null;
 }

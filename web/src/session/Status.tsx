@@ -9,6 +9,7 @@ export interface Standing {
 export function standingOf(state: State | undefined, hostOnline: boolean): Standing {
   if (state?.status === State_Status.ENDED) return { tone: "off", label: "Ended" };
   if (!hostOnline) return { tone: "off", label: "Host offline" };
+  if (state?.paused) return { tone: "off", label: "Paused" };
   if (state?.status === State_Status.WAITING) return { tone: "attention", label: "Needs a decision" };
   if (state?.status === State_Status.WORKING) return { tone: "working", label: "Working" };
   if (state?.agent?.backgroundWork) return { tone: "working", label: "Working in the background" };

@@ -4,7 +4,7 @@ import type { MarkedToken, Token, Tokens } from "marked";
 import { type ComponentChildren, Fragment, h } from "preact";
 import { useMemo, useRef } from "preact/hooks";
 import { Code } from "./Code";
-import { lex, safeHref } from "./lex";
+import { lex, resolveEntities, safeHref } from "./lex";
 
 export function Markdown({ text, streaming }: { text: string; streaming?: boolean }) {
   const blocks = useRef<MarkedToken[]>([]);
@@ -62,7 +62,7 @@ function draw(token: MarkedToken, growing: boolean): ComponentChildren {
     case "image":
       return <Link href={token.href}>Image: {token.text || token.href}</Link>;
     case "text":
-      return token.tokens ? drawAll(token.tokens) : token.text;
+      return token.tokens ? drawAll(token.tokens) : resolveEntities(token.text);
     case "escape":
       return token.text;
     case "html":

@@ -44,6 +44,12 @@ export function lex(markdown: string, earlier: MarkedToken[] = []): MarkedToken[
   }
 }
 
+const entities: Record<string, string> = { amp: "&", lt: "<", gt: ">", quot: '"', apos: "'", nbsp: "\u00a0" };
+
+/** The lexer leaves named entities to an HTML parser, which we never use. These are the ones that agents write. */
+export const resolveEntities = (text: string): string =>
+  text.replace(/&(amp|lt|gt|quot|apos|nbsp);/g, (entity, name: string) => entities[name] ?? entity);
+
 /** The address of a link that may be followed. Relative ones mean nothing here, and other schemes can run code. */
 export function safeHref(href: string): string | undefined {
   return /^(https?:\/\/|mailto:)/i.test(href) ? href : undefined;

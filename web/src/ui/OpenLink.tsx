@@ -8,8 +8,11 @@ export function OpenLink() {
   const open = (event: Event) => {
     event.preventDefault();
     const [link] = /https?:\/\/[^<>"']+\/(s\/\w+\/?|pair|login)#[\w%-]+/i.exec(text.replace(/\s/g, "")) ?? [];
-    if (link && URL.canParse(link)) location.assign(link);
-    else setProblem("That is not a whole Perch link. Copy all of it, with everything after the #.");
+    try {
+      location.assign(new URL(link ?? ""));
+    } catch {
+      setProblem("That is not a whole Perch link. Copy all of it, with everything after the #.");
+    }
   };
   return (
     <form class="open-link" onSubmit={open}>

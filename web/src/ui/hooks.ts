@@ -12,18 +12,17 @@ export function useRedraw(): () => void {
   return useCallback(() => redraw(null), []);
 }
 
-/** Calls back when the page wakes or the network returns: either may have killed its connections. */
+/** Calls back when the page is hidden or wakes, or the network returns: its connections may have died meanwhile. */
 export function useWake(wake: () => void): void {
   useEffect(() => {
-    const listener = () => document.hidden || wake();
     const events = [
       [document, "visibilitychange"],
       [document, "resume"],
       [window, "online"],
     ] as const;
-    for (const [target, name] of events) target.addEventListener(name, listener);
+    for (const [target, name] of events) target.addEventListener(name, wake);
     return () => {
-      for (const [target, name] of events) target.removeEventListener(name, listener);
+      for (const [target, name] of events) target.removeEventListener(name, wake);
     };
   }, [wake]);
 }
@@ -47,6 +46,7 @@ export function useViewer(access: Access, tail?: number): { viewer: Viewer; shel
     const unsubscribe = viewer.subscribe(() => {
       timer ??= setTimeout(draw, drawnAt + redrawMs - performance.now());
     });
+    viewer.wake(!document.hidden);
     void viewer.run();
     return () => {
       unsubscribe();
@@ -54,7 +54,7 @@ export function useViewer(access: Access, tail?: number): { viewer: Viewer; shel
       viewer.close();
     };
   }, [viewer]);
-  useWake(useCallback(() => viewer.wake(), [viewer]));
+  useWake(useCallback(() => viewer.wake(!document.hidden), [viewer]));
   return opened;
 }
 

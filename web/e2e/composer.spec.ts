@@ -1,0 +1,124 @@
+import { capable, picture } from "./rig/story";
+import { audit, button, composer, expect, openAsOwner, send, test, transcript } from "./rig/test";
+
+const steering = { describe: { capabilities: ["CAPABILITY_STEER"] } };
+
+test("prompts and a draft typed offline outlive the tab, and arrive once and in order", async ({
+  page,
+  context,
+  world,
+}) => {
+  const agent = await world.host();
+  await agent.do(steering);
+  const link = await agent.link();
+  await page.goto(link);
+  await expect(composer(page)).toBeVisible();
+  world.browserWire.cut();
+  for (const text of ["one", "two", "three"]) await send(page, text);
+  await composer(page).fill("a draft\nof two lines");
+  await expect(page.getByText("Sending…")).toHaveCount(3);
+  await expect(page.getByText("What you send will wait.")).toBeVisible();
+  await audit(page, "offline");
+  await page.close();
+
+  world.browserWire.mend();
+  const tabs = [await context.newPage(), await context.newPage()];
+  await Promise.all(tabs.map((tab) => tab.goto(link)));
+  for (const tab of tabs) {
+    await expect(tab.getByText("Delivered")).toHaveCount(3);
+    await expect(tab.locator(".bubble")).toHaveText(["one", "two", "three"]);
+    await expect(composer(tab)).toHaveValue("a draft\nof two lines");
+  }
+  expect(agent.prompts).toEqual(["one", "two", "three"]);
+});
+
+test("a prompt queues behind a turn, and can be withdrawn", async ({ page, world }) => {
+  const agent = await world.host();
+  await page.goto(await agent.link("prompt"));
+  for (const text of ["first", "never mind", "third"]) await send(page, text);
+  await expect(page.getByText("Queued")).toHaveCount(2);
+  await agent.emit({ reply: { text: "Working on the first." } });
+  await audit(page, "queued");
+  await button(page, "Withdraw").first().click();
+  await expect(page.getByText("Withdrawn")).toBeVisible();
+  await button(page, "Interrupt").click();
+  await expect.poll(() => agent.prompts).toEqual(["first", "third"]);
+  await expect(transcript(page).locator(".row")).toHaveText([
+    /first/,
+    /Working on/,
+    /never mind/,
+    /Interrupted/,
+    /third/,
+  ]);
+});
+
+test("the Enter that confirms a composition does not send", async ({ page, context, world, isMobile }) => {
+  const agent = await world.host();
+  await page.goto(await agent.link());
+  await composer(page).focus();
+  const devtools = await context.newCDPSession(page);
+  const ctrlKey = isMobile;
+  await devtools.send("Input.imeSetComposition", { text: "にほん", selectionStart: 3, selectionEnd: 3 });
+  await devtools.send("Input.dispatchKeyEvent", {
+    type: "rawKeyDown",
+    key: "Enter",
+    windowsVirtualKeyCode: 13,
+    modifiers: ctrlKey ? 2 : 0,
+  });
+  await devtools.send("Input.insertText", { text: "日本" });
+  await composer(page).dispatchEvent("keydown", { key: "Enter", keyCode: 229, ctrlKey });
+  await page.keyboard.press(isMobile ? "Enter" : "Shift+Enter");
+  await page.keyboard.type("go");
+  await page.keyboard.press(isMobile ? "Control+Enter" : "Enter");
+  await expect.poll(() => agent.prompts).toEqual(["日本\ngo"]);
+});
+
+test("an owner completes commands, attaches files, and picks model, mode and thinking where the agent can", async ({
+  page,
+  world,
+}) => {
+  const agent = await world.host();
+  await openAsOwner(page, world, agent);
+  await expect(composer(page)).toBeVisible();
+  await expect(page.getByRole("combobox")).toHaveCount(0);
+  await expect(button(page, "Attach photos or files")).toBeHidden();
+
+  await agent.do(steering, ...capable.toReversed());
+  await page.getByLabel("Model").selectOption("Opus");
+  await page.getByLabel("Permission mode").selectOption("Plan only");
+  await page.getByLabel("Thinking").selectOption("Thinking: off");
+  await expect(page.locator(".select > .clip")).toHaveText(["Opus", "Plan only", "Thinking: off"]);
+  expect(agent.inputs).toMatchObject([
+    { setModel: { model: "opus" } },
+    { setPermissionMode: { mode: "plan" } },
+    { setMaxThinkingTokens: { tokens: 0 } },
+  ]);
+
+  const files = page.locator("input[type=file]");
+  await files.setInputFiles({ name: "huge.bin", mimeType: "application/zip", buffer: Buffer.alloc(9 << 20) });
+  await expect(page.getByRole("alert")).toHaveText("huge.bin is larger than the 8 MiB that a message can hold.");
+  await files.setInputFiles([
+    { name: "shot.png", mimeType: "image/png", buffer: picture },
+    { name: "notes.txt", mimeType: "text/plain", buffer: Buffer.from("hello") },
+  ]);
+  await expect(page.getByText("notes.txt")).toBeVisible();
+  await composer(page).fill("/c");
+  await expect(page.getByRole("listbox").getByRole("option")).toHaveText([/^\/clear/, /^\/compact/]);
+  await audit(page, "composer");
+  await page.keyboard.press("ArrowDown");
+  await page.keyboard.press("Tab");
+  await expect(composer(page)).toHaveValue("/compact ");
+  await button(page, "Send").click();
+  await expect
+    .poll(() => agent.inputs.at(-1))
+    .toMatchObject({
+      prompt: {
+        text: "/compact ",
+        attachments: [
+          { name: "shot.png", data: picture.toString("base64") },
+          { name: "notes.txt", data: "aGVsbG8=" },
+        ],
+      },
+    });
+  await expect(transcript(page).getByAltText("shot.png")).toBeVisible();
+});

@@ -1,0 +1,12 @@
+import { execFileSync } from "node:child_process";
+import { resolve } from "node:path";
+
+const folder = resolve(import.meta.dirname, "../../../.tools/browser-tests");
+
+export const program = (name: "perch" | "puppet"): string => resolve(folder, name);
+
+/** Builds the real binary, with the web app as it is in dist, and the test agent. */
+export default function build(): void {
+  const options = { cwd: resolve(import.meta.dirname, "../../.."), stdio: "inherit" } as const;
+  execFileSync("go", ["build", "-o", `${folder}/`, "./cmd/perch", "./web/e2e/puppet"], options);
+}
