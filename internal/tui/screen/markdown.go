@@ -2,6 +2,7 @@ package screen
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
@@ -15,15 +16,19 @@ import (
 	"github.com/perch/perch/internal/tui"
 )
 
-// maxMarkdown is the longest text that is parsed. Some Markdown takes quadratic
-// time, so a longer text is shown as it was written.
-const maxMarkdown = 32 << 10
+// Some Markdown takes quadratic time to parse, so a text that is longer than
+// this, or has a longer line, is shown as it was written.
+const (
+	maxMarkdown     = 32 << 10
+	maxMarkdownLine = 4 << 10
+)
 
 // markdown draws an agent's Markdown. It hides nothing: a link shows its
 // address, and HTML its source.
 func markdown(source string, width int) []string {
 	source = tui.Text(source)
-	if len(source) > maxMarkdown {
+	tooLong := func(line string) bool { return len(line) > maxMarkdownLine }
+	if len(source) > maxMarkdown || slices.ContainsFunc(strings.Split(source, "\n"), tooLong) {
 		return wrap(source, width)
 	}
 	parser := goldmark.New(goldmark.WithExtensions(extension.Table)).Parser()

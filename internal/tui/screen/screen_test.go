@@ -192,3 +192,20 @@ func BenchmarkFrame(b *testing.B) {
 		})
 	}
 }
+
+func TestAVeryLongLineIsNotParsed(t *testing.T) {
+	if lines := markdown(strings.Repeat("- ", maxMarkdownLine)+"x", 80); !strings.HasPrefix(lines[0], "- - ") {
+		t.Errorf("it starts with %q", lines[0])
+	}
+}
+
+func TestTheLinkPageHasTheLinkInOnePieceAndItsCode(t *testing.T) {
+	d := newDesk(t)
+	url := "https://relay.example/s/x#" + strings.Repeat("k", 200)
+	d.history.invitation = Invitation{URL: url, QR: "█▀▄\n"}
+	d.shows("and its QR code")
+	d.update(tea.KeyPressMsg{Code: 'l', Mod: tea.ModCtrl}, d.now)
+	if !strings.Contains(d.linkPage, "\n"+url+"\n") || !strings.HasSuffix(d.linkPage, "\n█▀▄\n") {
+		t.Errorf("the page is %q", d.linkPage)
+	}
+}
