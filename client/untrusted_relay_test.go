@@ -1,0 +1,125 @@
+package client_test
+
+import (
+	"context"
+	"net"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/google/uuid"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/perch/perch/client"
+	"github.com/perch/perch/client/internal/home"
+	"github.com/perch/perch/client/internal/seal"
+	"github.com/perch/perch/internal/ids"
+	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
+	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
+)
+
+// A laxRelay checks nothing, and hands its host whatever the test gives it.
+type laxRelay struct {
+	relayv1.UnimplementedRelayServiceServer
+	deliveries chan *relayv1.Delivery
+}
+
+func (*laxRelay) IssueToken(context.Context, *relayv1.IssueTokenRequest) (*relayv1.IssueTokenResponse, error) {
+	return &relayv1.IssueTokenResponse{Token: "any", TtlMs: 3_600_000}, nil
+}
+
+func (r *laxRelay) Host(stream relayv1.RelayService_HostServer) error {
+	stored := make(chan uint64)
+	go func() {
+		defer close(stored)
+		for request, err := stream.Recv(); err == nil; request, err = stream.Recv() {
+			if events := request.GetAppend().GetEvents(); len(events) > 0 {
+				select {
+				case stored <- events[len(events)-1].GetSeq():
+				case <-stream.Context().Done():
+				}
+			}
+		}
+	}()
+	next := &relayv1.HostResponse{Body: &relayv1.HostResponse_Welcome{Welcome: &relayv1.Welcome{HeartbeatMs: 600_000}}}
+	for stream.Send(next) == nil {
+		select {
+		case delivery := <-r.deliveries:
+			next = &relayv1.HostResponse{Body: &relayv1.HostResponse_Delivery{Delivery: delivery}}
+		case seq, open := <-stored:
+			if !open {
+				return nil
+			}
+			next = &relayv1.HostResponse{Body: &relayv1.HostResponse_Stored{Stored: &relayv1.Stored{Seq: seq}}}
+		}
+	}
+	return nil
+}
+
+func TestTheHostTrustsNoRelayWithCommands(t *testing.T) {
+	t.Parallel()
+	lax, server, listener := &laxRelay{deliveries: make(chan *relayv1.Delivery, 32)}, grpc.NewServer(), must(net.Listen("tcp", "127.0.0.1:0"))
+	relayv1.RegisterRelayServiceServer(server, lax)
+	go server.Serve(listener)
+	t.Cleanup(server.Stop)
+	s := &stage{T: t, home: t.TempDir(), folder: t.TempDir()}
+	s.client = s.open(s.home)
+	must(0, home.Home(s.home).SaveLogin(home.NewDevice("http://"+listener.Addr().String())))
+	p, account := s.host(), must(home.Home(s.home).Keys())[0]
+	session := p.host.ID()
+
+	newLink := func(role relayv1.Role, life time.Duration) *relayv1.Sender {
+		return &relayv1.Sender{Id: ids.Credential(ids.NewSecret()), Role: role, Name: "grace", ExpiresUnix: time.Now().Add(life).Unix()}
+	}
+	sealed := func(key *seal.Key, as *relayv1.Sender, command *sessionv1.Command) *relayv1.Command {
+		id := uuid.NewString()
+		return &relayv1.Command{Id: id, Sender: as, Sealed: key.Seal(seal.Command(id), must(proto.Marshal(command)))}
+	}
+	from := func(sender *relayv1.Sender, command *sessionv1.Command) *relayv1.Command {
+		return sealed(account.ControlKey(session, sender), sender, command)
+	}
+	changed := func(command *relayv1.Command, change func(*relayv1.Command)) *relayv1.Command {
+		command = proto.CloneOf(command)
+		change(command)
+		return command
+	}
+	deliver := func(commands ...*relayv1.Command) {
+		for _, command := range commands {
+			lax.deliveries <- &relayv1.Delivery{Id: uuid.NewString(), Command: command}
+		}
+	}
+	guest, revoked := newLink(relayv1.Role_ROLE_PROMPT, time.Hour), newLink(relayv1.Role_ROLE_OWNER, time.Hour)
+	expired := from(newLink(relayv1.Role_ROLE_OWNER, -time.Minute), prompt("expired"))
+	genuine := from(guest, prompt("genuine"))
+
+	request, decided := permission("rm -r build"), make(chan *sessionv1.Resolution, 1)
+	p.Request("", request, func(resolution *sessionv1.Resolution) error { decided <- resolution; return nil })
+	allow := from(guest, &sessionv1.Command{Body: &sessionv1.Command_Answer{Answer: &sessionv1.Answer{RequestId: request.GetId(), OptionId: "allow", Digest: client.Digest(request)}}})
+	unreadable := []*relayv1.Command{
+		sealed(account.ReadKey(session), guest, prompt("with a view link's key")),
+		sealed(seal.NewAccount().ControlKey(session, guest), guest, prompt("with another account's key")),
+		sealed(account.ControlKey(account.NewSession(), guest), guest, prompt("for another session")),
+		changed(genuine, func(c *relayv1.Command) { c.Id = uuid.NewString() }),
+		changed(from(guest, prompt("damaged")), func(c *relayv1.Command) { c.Sealed.Payload[20] ^= 1 }),
+		changed(from(guest, prompt("renamed")), func(c *relayv1.Command) { c.Sender.Name = "ada" }),
+		changed(allow, func(c *relayv1.Command) { c.Sender.Role = relayv1.Role_ROLE_OWNER }),
+		changed(expired, func(c *relayv1.Command) { c.Sender.ExpiresUnix = 0 }),
+		changed(from(revoked, prompt("under a new id")), func(c *relayv1.Command) { c.Sender.Id = guest.GetId() }),
+	}
+	lax.deliveries <- &relayv1.Delivery{Id: "revocation", RevokedId: revoked.GetId()}
+	deliver(unreadable...)
+	deliver(genuine, genuine, allow, expired, from(revoked, prompt("revoked")), from(guest, prompt("last")))
+	s.await("the last prompt", func() bool { return slices.Contains(p.heard(), "last") })
+	if got := p.heard(); !slices.Equal(got, []string{"genuine", "last"}) || len(decided) > 0 || p.host.Unreadable() != len(unreadable) {
+		t.Errorf("the agent heard %q and %d decisions; %d commands were unreadable", got, len(decided), p.host.Unreadable())
+	}
+
+	must(0, p.end())
+	p = s.hostOn(s.client, client.HostOptions{Continue: true})
+	deliver(genuine, from(revoked, prompt("revoked, after a restart")), from(guest, prompt("last")))
+	s.await("the last prompt", func() bool { return slices.Contains(p.heard(), "last") })
+	if got := p.heard(); len(got) != 1 {
+		t.Errorf("after a restart the agent heard %q", got)
+	}
+}
