@@ -198,12 +198,16 @@ func (r *run) tidy() {
 	if !tree.exists() {
 		return
 	}
-	d.repositories.Lock()
-	defer d.repositories.Unlock()
 	ctx, cancel := context.WithTimeout(context.Background(), tidyPatience)
 	defer cancel()
+	reason := tree.holdsWork(ctx, was.Folder)
+	if reason == nil {
+		d.repositories.Lock()
+		reason = tree.remove(ctx, was.Folder)
+		d.repositories.Unlock()
+	}
 	text := "The worktree held no work of its own, and has been removed."
-	if reason := tree.remove(ctx, was.Folder); reason != nil {
+	if reason != nil {
 		text = fmt.Sprintf("The worktree is kept at %s, on branch %s: %v.", tree.Path, tree.Branch, reason)
 	} else {
 		tree.Base = ""

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/perch/perch/client/agent/supervisor"
+	"github.com/perch/perch/client/internal/gitinfo"
 )
 
 // branchPrefix has no slash, which a branch named "perch" would forbid.
@@ -30,19 +31,16 @@ type worktree struct {
 
 // planWorktree describes a worktree of what a folder has checked out now.
 func planWorktree(ctx context.Context, folder string) (worktree, error) {
-	out, err := git(ctx, folder, "rev-parse", "--show-toplevel", "--show-prefix", "--verify", "HEAD")
+	out, err := gitinfo.Ask(ctx, folder, "rev-parse", "--show-toplevel", "--show-prefix", "--verify", "HEAD")
 	lines := strings.Split(out, "\n")
-	if err == nil && len(lines) != 3 {
-		err = errors.New("git's answer makes no sense")
-	}
-	if err != nil {
-		return worktree{}, fmt.Errorf("a worktree needs a git repository with a commit, and %s gives none: %w", folder, err)
+	if err != nil || len(lines) != 3 {
+		return worktree{}, fmt.Errorf("a worktree needs a git repository with a commit, and git finds none in %s; see what git status says there", folder)
 	}
 	return worktree{repository: filepath.Base(lines[0]), Prefix: lines[1], Base: lines[2]}, nil
 }
 
 func (w worktree) add(ctx context.Context, folder string) error {
-	if _, err := git(ctx, folder, "worktree", "add", "--quiet", "-b", w.Branch, "--", w.Path, w.Base); err != nil {
+	if err := git(ctx, folder, "worktree", "add", "--quiet", "-b", w.Branch, "--", w.Path, w.Base); err != nil {
 		return fmt.Errorf("cannot make a worktree: %w", err)
 	}
 	return nil
@@ -53,11 +51,11 @@ func (w worktree) restore(ctx context.Context, folder string) error {
 	if w.exists() {
 		return nil
 	}
-	_, _ = git(ctx, folder, "worktree", "remove", "--", w.Path) // Git may still have it listed.
+	_ = git(ctx, folder, "worktree", "remove", "--", w.Path) // Git may still have it listed.
 	if !w.hasBranch(ctx, folder) {
 		return w.add(ctx, folder)
 	}
-	if _, err := git(ctx, folder, "worktree", "add", "--quiet", "--", w.Path, w.Branch); err != nil {
+	if err := git(ctx, folder, "worktree", "add", "--quiet", "--", w.Path, w.Branch); err != nil {
 		return fmt.Errorf("cannot bring the worktree back: %w", err)
 	}
 	return nil
@@ -69,57 +67,51 @@ func (w worktree) exists() bool {
 }
 
 func (w worktree) hasBranch(ctx context.Context, folder string) bool {
-	_, err := git(ctx, folder, "show-ref", "--verify", "--quiet", w.ref())
+	_, err := gitinfo.Ask(ctx, folder, "show-ref", "--verify", "--quiet", w.ref())
 	return err == nil
 }
 
 func (w worktree) ref() string { return "refs/heads/" + w.Branch }
 
-// remove removes the worktree and its branch, or returns why they are kept. Any
-// doubt keeps them. Ignored files count, since git would delete them unasked.
-func (w worktree) remove(ctx context.Context, folder string) error {
-	changes, err := git(ctx, w.Path, "status", "--porcelain", "--untracked-files=normal", "--ignored", "--ignore-submodules=none")
-	if err != nil {
-		return err
-	}
+// holdsWork returns why the worktree must be kept, or nil. Any doubt keeps it.
+// Ignored files count, since git would delete them unasked.
+func (w worktree) holdsWork(ctx context.Context, folder string) error {
+	changes, statusErr := gitinfo.Ask(ctx, w.Path, "status", "--porcelain", "--untracked-files=normal", "--ignored", "--ignore-submodules=none")
 	if changes != "" {
 		return errors.New("it has uncommitted, untracked or ignored files")
 	}
-	main, err := git(ctx, folder, "rev-parse", "--verify", "HEAD")
-	if err != nil {
-		return err
-	}
-	unmerged, err := git(ctx, w.Path, "rev-list", "--max-count=1", "HEAD", w.ref(), "--not", w.Base, main, "--")
-	if err != nil {
-		return err
-	}
-	if unmerged != "" {
+	main, mainErr := gitinfo.Ask(ctx, folder, "rev-parse", "--verify", "HEAD")
+	unmerged, listErr := gitinfo.Ask(ctx, w.Path, "rev-list", "--max-count=1", "HEAD", w.ref(), "--not", w.Base, main, "--")
+	switch {
+	case unmerged != "":
 		return errors.New("it has commits that are not merged")
+	case statusErr != nil || mainErr != nil || listErr != nil:
+		return errors.New("git cannot tell whether its work is merged")
 	}
-	if _, err := git(ctx, folder, "worktree", "remove", "--", w.Path); err != nil {
+	return nil
+}
+
+func (w worktree) remove(ctx context.Context, folder string) error {
+	if err := git(ctx, folder, "worktree", "remove", "--", w.Path); err != nil {
 		return err
 	}
 	// What is left if these fail is a merged branch and an empty folder.
-	_, _ = git(ctx, folder, "branch", "--delete", "--force", "--", w.Branch)
+	_ = git(ctx, folder, "branch", "--delete", "--force", "--", w.Branch)
 	_ = os.Remove(filepath.Dir(w.Path))
 	return nil
 }
 
-// git returns the start of a command's output. It runs under the supervisor, so
-// that no hook outlives the daemon.
-func git(ctx context.Context, dir string, args ...string) (string, error) {
-	const enough = 16 << 10
-	process, err := supervisor.Start(ctx, supervisor.Command{
-		Argv: append([]string{"git"}, args...), Dir: dir, Env: []string{"GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"},
-	})
+// git changes a repository. It runs under the supervisor, so that no hook outlives
+// the daemon.
+func git(ctx context.Context, dir string, args ...string) error {
+	process, err := supervisor.Start(ctx, supervisor.Command{Argv: append([]string{"git"}, args...), Dir: dir})
 	if err != nil {
-		return "", err
+		return err
 	}
-	out, _ := io.ReadAll(io.LimitReader(process.Output(), enough))
 	_, _ = io.Copy(io.Discard, process.Output())
 	err = process.Wait()
 	if exit, ok := errors.AsType[*supervisor.ExitError](err); ok && exit.LastLines != "" {
-		err = errors.New(strings.TrimPrefix(exit.LastLines, "fatal: "))
+		return errors.New(strings.TrimPrefix(exit.LastLines, "fatal: "))
 	}
-	return strings.TrimSuffix(string(out), "\n"), err
+	return err
 }

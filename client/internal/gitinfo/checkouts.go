@@ -6,17 +6,24 @@ import (
 	"strings"
 )
 
+// Ask returns the start of what a git command that only reads prints, less the
+// last newline.
+func Ask(ctx context.Context, dir string, args ...string) (string, error) {
+	text, err := git(ctx, dir, maxDiff, args...)
+	return strings.TrimSuffix(text, "\n"), err
+}
+
 // Checkouts returns dir's counterpart in each worktree of its repository, the
 // main one first. It returns nil outside a repository.
 func Checkouts(ctx context.Context, dir string) (dirs []string) {
-	prefix, err := git(ctx, dir, maxDiff, "rev-parse", "--show-prefix")
+	prefix, err := Ask(ctx, dir, "rev-parse", "--show-prefix")
 	if err != nil {
 		return nil
 	}
-	list, _ := git(ctx, dir, maxDiff, "worktree", "list", "--porcelain")
+	list, _ := Ask(ctx, dir, "worktree", "list", "--porcelain")
 	for entry := range strings.SplitSeq(list, "\n") {
 		if root, ok := strings.CutPrefix(entry, "worktree "); ok {
-			if resolved, err := filepath.EvalSymlinks(filepath.Join(root, strings.TrimSuffix(prefix, "\n"))); err == nil {
+			if resolved, err := filepath.EvalSymlinks(filepath.Join(root, prefix)); err == nil {
 				dirs = append(dirs, resolved)
 			}
 		}

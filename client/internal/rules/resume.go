@@ -39,6 +39,8 @@ func (s *Session) takeUp(past Past) {
 	s.state.Title, s.state.Turn = cmp.Or(s.state.GetTitle(), last.GetTitle()), last.GetTurn()
 	// An agent that fails to start must not cost the session its conversation.
 	s.state.Agent.ConversationId = last.GetAgent().GetConversationId()
+	// Nor does a daemon pass for an ordinary session while it starts.
+	s.state.Agent.Daemon = last.GetAgent().GetDaemon()
 	s.inTurn = last.GetStatus() == sessionv1.State_STATUS_WORKING || last.GetStatus() == sessionv1.State_STATUS_WAITING
 	s.turnShown = s.inTurn
 
