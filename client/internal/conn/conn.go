@@ -43,8 +43,13 @@ func (r *Relay) attempt(ctx context.Context, way route, f func(context.Context, 
 	c.watchdog.Stop()
 	defer c.tasks.Wait()
 	defer cancel(nil)
+	defer c.watch(false)
+	if way.hasty {
+		c.patience = hastyWait
+		c.watch(true)
+	}
 
-	client, err := r.Endpoint.dial(ctx, way, c.busy)
+	client, err := r.Endpoint.dial(ctx, way.transport, c.busy)
 	if err != nil {
 		return 0, err
 	}
@@ -60,7 +65,6 @@ func (r *Relay) attempt(ctx context.Context, way route, f func(context.Context, 
 
 	// Opening a stream waits for the connection, so the watchdog starts now.
 	c.watch(true)
-	defer c.watch(false)
 	err = f(ctx, c)
 	if relayv1.RefusalOf(err).GetAction() == relayv1.Refusal_ACTION_RENEW {
 		r.forget(c.token)
@@ -83,16 +87,6 @@ func (c *Conn) Opened(heartbeatMs uint32) (heartbeat time.Duration) {
 	defer c.mu.Unlock()
 	c.openedAt, c.patience = time.Now(), limits.Silence(heartbeat)
 	return heartbeat
-}
-
-// expectStream gives a stream less time to open, if another transport is waiting.
-func (c *Conn) expectStream() {
-	if c.route.hasty {
-		c.mu.Lock()
-		c.patience = hastyWait
-		c.mu.Unlock()
-		c.watch(true)
-	}
 }
 
 // Receive reads a stream's next message, and ends the attempt if none comes in

@@ -12,7 +12,6 @@ import (
 	"net/url"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 
@@ -41,7 +40,7 @@ func (e Endpoint) String() string {
 // dial returns a connection of its own. Sharing none means that a half-open one
 // is never used twice, and that each attempt can land on another node. The
 // connection lasts no longer than ctx.
-func (e Endpoint) dial(ctx context.Context, way route, busy func()) (*grpc.ClientConn, error) {
+func (e Endpoint) dial(ctx context.Context, transport Transport, busy func()) (*grpc.ClientConn, error) {
 	if e.Prepare != nil {
 		if err := e.Prepare(ctx); err != nil {
 			return nil, err
@@ -68,7 +67,7 @@ func (e Endpoint) dial(ctx context.Context, way route, busy func()) (*grpc.Clien
 	if err != nil {
 		return nil, Final(err)
 	}
-	if way.transport == Tunnel {
+	if transport == Tunnel {
 		dialer, err := dialTunnel(ctx, u, secure)
 		if err != nil {
 			return nil, err
@@ -79,11 +78,7 @@ func (e Endpoint) dial(ctx context.Context, way route, busy func()) (*grpc.Clien
 		// gRPC would speak plain HTTP to it, password and all.
 		return nil, errors.New("gRPC cannot use this kind of proxy")
 	}
-	client, err := open(directTarget(u), directSecurity(secure), underPath(u.EscapedPath())...)
-	if err == nil && way.hasty && !settles(ctx, client) {
-		return nil, errors.Join(errSilent, client.Close())
-	}
-	return client, err
+	return open(directTarget(u), directSecurity(secure), underPath(u.EscapedPath())...)
 }
 
 // Proxy returns the proxy that HTTPS_PROXY and NO_PROXY choose for a host, or nil.
@@ -118,15 +113,6 @@ func underPath(prefix string) []grpc.DialOption {
 			return open(ctx, desc, cc, prefix+method, options...)
 		}),
 	}
-}
-
-// settles reports whether a connection is made, or fails, within hastyWait.
-func settles(ctx context.Context, client *grpc.ClientConn) bool {
-	ctx, cancel := context.WithTimeout(ctx, hastyWait)
-	defer cancel()
-	client.Connect()
-	client.WaitForStateChange(ctx, connectivity.Idle)
-	return client.WaitForStateChange(ctx, connectivity.Connecting)
 }
 
 // maxResponse has room for an Opened that holds a full queue of prompts.

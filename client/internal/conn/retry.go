@@ -86,7 +86,6 @@ func (r *Relay) Call(ctx context.Context, call func(context.Context, relayv1.Rel
 // and reports every other end to broke.
 func (r *Relay) Stream(ctx context.Context, broke func(error), connection func(context.Context, *Conn) error) error {
 	return r.retry(ctx, broke, func(ctx context.Context, c *Conn) error {
-		c.expectStream()
 		c.tasks.Go(func() { r.renewEarly(ctx, c) })
 		return connection(ctx, c)
 	})

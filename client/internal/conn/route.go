@@ -69,7 +69,7 @@ func (r *Relay) round(ctx context.Context, f func(context.Context, *Conn) error)
 		case failure == nil || relayv1.RefusalOf(failure) != nil:
 			way.arrived()
 			return worked, failure
-		case i == 0 || way.transport == Tunnel:
+		case i == 0 || way.transport == Tunnel && ctx.Err() == nil:
 			err = failure
 		}
 		if ctx.Err() != nil {
