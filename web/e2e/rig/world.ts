@@ -8,7 +8,7 @@ import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
 import { expect } from "@playwright/test";
-import { program } from "./build";
+import { type Program, program } from "./build";
 import { listen, Wire } from "./proxy";
 
 export interface Running {
@@ -102,8 +102,13 @@ export class World {
     ).stdout.trim();
   }
 
-  start(name: "perch" | "puppet", ...args: string[]): Running {
-    const child = spawn(program(name), args, { env: args[0] === "relay" ? this.env : this.hostEnv, cwd: this.project });
+  start(name: Program, ...args: string[]): Running {
+    return this.startWith({}, name, ...args);
+  }
+
+  startWith(variables: Record<string, string>, name: Program, ...args: string[]): Running {
+    const env = { ...(args[0] === "relay" ? this.env : this.hostEnv), ...variables };
+    const child = spawn(program(name), args, { env, cwd: this.project });
     let output = "";
     for (const stream of [child.stdout, child.stderr]) {
       stream.setEncoding("utf8").on("data", (text) => {

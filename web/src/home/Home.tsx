@@ -1,6 +1,7 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
 import { address } from "../browser/site";
+import { Machines } from "../machine/Machines";
 import type { Access } from "../protocol/access";
 import { type Device, signsOut } from "../protocol/device";
 import { State_Status } from "../protocol/messages";
@@ -20,6 +21,7 @@ import { SignedOut } from "./Welcome";
 const answerableAtMost = 8;
 
 const isLive = ({ info, state }: Listed) => info.presence?.hostOnline === true && state?.status !== State_Status.ENDED;
+const isMachine = ({ state }: Listed) => state?.agent?.daemon !== undefined;
 const needsYou = (session: Listed) =>
   isLive(session) && !session.state?.outboundOnly && Boolean(session.state?.openRequests.length);
 /** Live sessions change all the time. Ordering them by that would move them under a thumb. */
@@ -28,7 +30,8 @@ const byTitle = (a: Listed, b: Listed) =>
 
 export function Home({ device, tokens }: { device: Device; tokens: Tokens }) {
   const [pages, setPages] = useState(1);
-  const { sessions, hasMore, problem } = useSessions(device, tokens, pages);
+  const { sessions: listed, hasMore, problem } = useSessions(device, tokens, pages);
+  const sessions = listed?.filter((session) => !isMachine(session));
   const waiting = sessions?.filter(needsYou).sort(byTitle) ?? [];
   const running = sessions?.filter((session) => isLive(session) && !needsYou(session)).sort(byTitle) ?? [];
   const earlier = sessions?.filter((session) => !isLive(session)) ?? [];
@@ -61,7 +64,7 @@ export function Home({ device, tokens }: { device: Device; tokens: Tokens }) {
               <p>{problem.message} Check your connection; this page keeps trying.</p>
             </Message>
           )}
-          {sessions?.length === 0 && (
+          {listed?.length === 0 && (
             <Message icon="command" title="No sessions yet">
               <p>
                 Run <code>perch claude</code> in a project on your computer, or <code>perch demo</code> to try it out.
@@ -72,6 +75,7 @@ export function Home({ device, tokens }: { device: Device; tokens: Tokens }) {
           <Group title="Needs you" sessions={waiting}>
             {({ access }, i) => access && i < answerableAtMost && <Decide access={access} />}
           </Group>
+          <Machines machines={listed?.filter(isMachine).sort(byTitle) ?? []} />
           <Group title="Running" sessions={running} />
           <Group title="Earlier" sessions={earlier} />
           {hasMore && (

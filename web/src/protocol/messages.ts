@@ -21,6 +21,7 @@ export {
 } from "../gen/perch/relay/v1/envelope_pb";
 export * from "../gen/perch/relay/v1/relay_pb";
 export * from "../gen/perch/session/v1/command_pb";
+export * from "../gen/perch/session/v1/daemon_pb";
 export * from "../gen/perch/session/v1/event_pb";
 export * from "../gen/perch/session/v1/request_pb";
 export * from "../gen/perch/session/v1/state_pb";

@@ -75,9 +75,16 @@ export function SessionPage({ access, device, embedded }: Props) {
       </Screen>
     );
   }
+  const daemon = device && log.state?.agent?.daemon;
   return (
     <ViewerContext.Provider value={viewer}>
-      <Session viewer={viewer} device={device} embedded={embedded} forgetful={shelf.broken} />
+      {daemon ? (
+        <Lazy load={() => import("../machine/MachinePage")}>
+          {({ MachinePage }) => <MachinePage daemon={daemon} />}
+        </Lazy>
+      ) : (
+        <Session viewer={viewer} device={device} embedded={embedded} forgetful={shelf.broken} />
+      )}
     </ViewerContext.Provider>
   );
 }
@@ -93,6 +100,7 @@ function Session({
   const [hit, setHit] = useState<Hit>();
   const wide = useMedia("(min-width: 1100px)") && !embedded;
   const { state } = viewer.log;
+  const daemonId = state?.agent?.daemonSessionId;
   const connected = viewer.connection.phase === "live";
   const standing: Standing = connected ? standingOf(state, viewer.hostOnline) : { tone: "off", label: "Reconnecting…" };
   useTitle(`${standing.tone === "attention" ? "● " : ""}${titleOf(state)}`);
@@ -127,6 +135,11 @@ function Session({
                 {place && ` · ${place}`}
               </p>
             </div>
+            {device && daemonId && (
+              <Lazy load={() => import("../machine/StopOrResume")}>
+                {({ ThroughDaemon }) => <ThroughDaemon device={device} daemonId={daemonId} />}
+              </Lazy>
+            )}
             {mode === "live" && <IconButton icon="search" label="Search" onClick={() => setMode("search")} />}
             {!wide && state && <IconButton icon="info" label="Details" onClick={() => setPanel("details")} />}
           </div>

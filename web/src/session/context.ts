@@ -22,6 +22,7 @@ export function whyNoControls(viewer: Viewer): string | undefined {
   const { state } = viewer.log;
   if (may(viewer, Role.PROMPT, Capability.PROMPT) || !state) return undefined;
   if (state.status === State_Status.ENDED) return "This session has ended.";
+  if (state.agent?.daemon) return "This is a daemon's log. Only its owner's paired devices can start sessions.";
   if (state.outboundOnly) return "This session is outbound-only: its host takes no commands from anyone.";
   if (viewer.role < Role.PROMPT) return "This link is viewer-only: you can watch, but not send anything.";
   if (state.status === State_Status.STARTING) return "The agent is starting.";
