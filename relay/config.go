@@ -12,6 +12,9 @@ import (
 	"github.com/perch/perch/internal/limits"
 )
 
+// DefaultMaxSessions is how many sessions a user may have on a relay.
+const DefaultMaxSessions = 10_000
+
 // Config holds a node's settings. One of DataDir and RedisURL is needed, and
 // zero is the default for the rest.
 type Config struct {
@@ -29,6 +32,15 @@ type Config struct {
 	// SigningKey signs tokens: see ParseSigningKey. With Redis every node needs
 	// the same one. The embedded store makes its own.
 	SigningKey []byte
+	// OldSigningKeys are accepted but not signed with, so that keys can rotate.
+	OldSigningKeys [][]byte
+	// OIDC turns on single sign-on. Invites work with or without it.
+	OIDC OIDC
+	// PushServices are origins, such as https://push.example.com, to which the
+	// relay sends Web Push beside the services of the browsers' makers.
+	PushServices []string
+	// MaxSessions bounds each user's sessions: DefaultMaxSessions by default.
+	MaxSessions int
 	// AccessTTL is a token's life: 15 minutes by default.
 	AccessTTL time.Duration
 	// Heartbeat is the time between heartbeats: 3 seconds by default.
@@ -50,13 +62,14 @@ func (c Config) resolve() (Config, url.URL, error) {
 	c.Heartbeat = cmp.Or(c.Heartbeat, limits.Heartbeat)
 	c.RetentionBytes = cmp.Or(c.RetentionBytes, limits.Retention)
 	c.RetentionTime = cmp.Or(c.RetentionTime, limits.RetentionTime)
+	c.MaxSessions = cmp.Or(c.MaxSessions, DefaultMaxSessions)
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	public, err := parsePublicURL(c.PublicURL)
 	switch {
 	case (c.DataDir == "") == (c.RedisURL == ""):
 		err = errors.New("a relay has one store: give it either a data folder or a Redis URL")
-	case min(c.AccessTTL, c.Heartbeat, c.RetentionTime) < time.Millisecond || c.RetentionBytes < 0:
-		err = errors.New("the token life, the heartbeat and retention must be positive")
+	case min(c.AccessTTL, c.Heartbeat, c.RetentionTime) < time.Millisecond || c.RetentionBytes < 0 || c.MaxSessions < 0:
+		err = errors.New("the token life, the heartbeat, retention and the session quota must be positive")
 	}
 	return c, public, err
 }

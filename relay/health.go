@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	"github.com/perch/perch/relay/internal/store"
 )
 
 // checkEvery is how often a node checks its store.
@@ -64,7 +66,7 @@ func (s *Server) noteStore(err error) {
 // may be emptied.
 func (s *Server) announce(ctx context.Context) {
 	if url := s.publicURL.Load(); url != nil && !s.storeDown.Load() {
-		if err := s.store.SetPublicURL(ctx, *url); err != nil {
+		if err := store.Put(ctx, s.store, store.Settings, store.PublicURL, url); err != nil {
 			s.log.Debug("cannot record the public URL", "error", err)
 		}
 	}

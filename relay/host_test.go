@@ -239,8 +239,12 @@ func TestAHalfOpenConnectionIsNoticed(t *testing.T) {
 				}
 			}()
 		}
+		sharing := 0
+		if r.a == r.b {
+			sharing = len(viewers)
+		}
 		r.await("the dead streams to end", func() bool {
-			return r.a.metric("perch_hosts") == 0 && r.a.Streams() == map[bool]int{true: 2}[r.a == r.b]
+			return r.a.metric("perch_hosts")+r.a.metric("perch_viewers") == float64(sharing)
 		})
 		equal(r, "the live viewers", r.b.metric("perch_viewers"), 2)
 		equal(r, "the silent hosts", r.a.metric(`perch_drops_total{reason="silent_host"}`), 1)

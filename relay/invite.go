@@ -16,38 +16,36 @@ import (
 // It takes a node's settings, and can be called while that node runs. With no
 // PublicURL it uses the one that a node last had.
 func Invite(ctx context.Context, config Config, user string) (link string, err error) {
-	config, public, err := config.resolve()
-	if err != nil {
-		return "", err
-	}
 	user = strings.TrimSpace(user)
 	if err := service.CheckUser(user); err != nil {
 		return "", err
 	}
-	invites, done, err := openInvites(ctx, config)
-	if err != nil {
-		return "", err
-	}
-	defer func() { err = errors.Join(err, done()) }()
-	base := public.String()
-	if base == "" {
-		if base, err = awaitPublicURL(ctx, invites); err != nil {
-			return "", err
+	err = withRecords(ctx, config, func(records store.Records, base string) (err error) {
+		if base == "" {
+			if base, err = awaitPublicURL(ctx, records); err != nil {
+				return err
+			}
 		}
-	}
-	secret := ids.NewSecret()
-	if err := invites.AddInvite(ctx, ids.Credential(secret), user, service.InviteTTL); err != nil {
-		return "", fmt.Errorf("cannot store the invite: %w", err)
-	}
-	return base + "/login#" + secret, nil
+		secret, invite := ids.NewSecret(), &store.Invite{User: user, Expires: time.Now().Add(service.InviteTTL)}
+		if err := store.Put(ctx, records, store.Invites, ids.Credential(secret), invite); err != nil {
+			return fmt.Errorf("cannot store the invite: %w", err)
+		}
+		link = base + "/login#" + secret
+		return nil
+	})
+	return link, err
 }
 
 // awaitPublicURL gives a node that is starting, or whose store has just been
 // emptied, the time to say where it is.
-func awaitPublicURL(ctx context.Context, invites store.Invites) (string, error) {
+func awaitPublicURL(ctx context.Context, records store.Records) (string, error) {
 	for deadline := time.Now().Add(2 * checkEvery); time.Now().Before(deadline); {
-		if url, err := invites.PublicURL(ctx); url != "" || err != nil {
-			return url, err
+		url, err := store.Load[string](ctx, records, store.Settings, store.PublicURL)
+		if err != nil {
+			return "", err
+		}
+		if url != nil {
+			return *url, nil
 		}
 		select {
 		case <-ctx.Done():

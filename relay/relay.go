@@ -7,6 +7,7 @@ package relay
 import (
 	"context"
 	"errors"
+	"fmt"
 	"log/slog"
 	"net"
 	"strconv"
@@ -16,7 +17,9 @@ import (
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	"github.com/perch/perch/relay/internal/auth"
 	"github.com/perch/perch/relay/internal/metrics"
+	"github.com/perch/perch/relay/internal/push"
 	"github.com/perch/perch/relay/internal/service"
+	"github.com/perch/perch/relay/internal/signin"
 	"github.com/perch/perch/relay/internal/store"
 	"github.com/perch/perch/relay/internal/transport"
 	"github.com/perch/perch/web"
@@ -57,6 +60,15 @@ func New(config Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	for _, old := range config.OldSigningKeys {
+		if err := checkKey(old); err != nil {
+			return nil, fmt.Errorf("among the old signing keys: %w", err)
+		}
+	}
+	provider, signInEvery, err := config.OIDC.provider(public)
+	if err != nil {
+		return nil, err
+	}
 	s := &Server{log: config.Logger, metrics: metrics.New()}
 	if front.Certificate != nil {
 		s.metrics.WatchCertificate(front.Certificate.Expires)
@@ -81,10 +93,12 @@ func New(config Config) (*Server, error) {
 	}
 
 	s.service = service.New(service.Config{
-		Store: s.store, Signer: auth.NewSigner(key), Metrics: s.metrics, Log: s.log,
+		Store: s.store, Signer: auth.NewSigner(key, config.OldSigningKeys...), Metrics: s.metrics, Log: s.log,
 		AccessTTL: config.AccessTTL, Heartbeat: config.Heartbeat, RetentionBytes: config.RetentionBytes,
+		MaxSessions: config.MaxSessions, SignInEvery: signInEvery,
+		Push: push.New(push.Config{Records: s.store, Metrics: s.metrics, Log: s.log, PublicURL: public.String(), Services: nonBlank(config.PushServices)}),
 	})
-	s.transport = transport.New(transport.Config{Front: front, Service: s.service, App: web.Handler(), PublicURL: public, Hosts: config.Hosts})
+	s.transport = transport.New(transport.Config{Front: front, Service: s.service, App: signin.Handler(provider, s.service, web.Handler()), PublicURL: public, Hosts: config.Hosts})
 	s.transport.SetReady(storeErr == nil)
 	s.running, s.stop = context.WithCancel(context.Background())
 	s.checker.Go(s.keepChecking)

@@ -17,18 +17,26 @@ func openStore(c Config) (store.Store, error) {
 	return embedded.Open(c.DataDir, retention, c.Logger)
 }
 
-// openInvites opens no more of a store than can be shared with a running node.
-func openInvites(ctx context.Context, c Config) (invites store.Invites, done func() error, err error) {
+// withRecords opens no more of a store than can be shared with a running node.
+// The public URL is the configured one, and may be empty.
+func withRecords(ctx context.Context, c Config, use func(records store.Records, publicURL string) error) error {
+	c, public, err := c.resolve()
+	if err != nil {
+		return err
+	}
 	if c.RedisURL == "" {
-		invites, err = embedded.OpenInvites(c.DataDir)
-		return invites, func() error { return nil }, err
+		records, err := embedded.OpenRecords(c.DataDir)
+		if err != nil {
+			return err
+		}
+		return use(records, public.String())
 	}
 	shared, err := openStore(c)
 	if err != nil {
-		return nil, nil, err
+		return err
 	}
-	if err := shared.Check(ctx); err != nil {
-		return nil, nil, errors.Join(err, shared.Close())
+	if err = shared.Check(ctx); err == nil {
+		err = use(shared, public.String())
 	}
-	return shared, shared.Close, nil
+	return errors.Join(err, shared.Close())
 }

@@ -45,6 +45,7 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "the least `LEVEL` to log: debug, info, warn or error")
 	flags.BoolVar(&f.logJSON, "log-json", false, "log lines of JSON")
 	registerNetwork(flags, &f.Network)
+	f.registerTeam(flags)
 	fromVariables(flags, "listen", "admin-listen", "data", "redis", "public-url", "allow-host", "access-ttl", "heartbeat",
 		"retention-time", "retention-size", "drain-timeout", "log-level", "log-json")
 }
@@ -74,8 +75,8 @@ folder. Any number share a Redis and one PERCH_SIGNING_KEY, which
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			config, err := a.nodeConfig(&flags)
-			if key := variableText("PERCH_SIGNING_KEY"); key != "" && err == nil {
-				config.SigningKey, err = relay.ParseSigningKey(key)
+			if err == nil {
+				err = readSecrets(&config)
 			}
 			if err != nil {
 				return err
@@ -84,7 +85,7 @@ folder. Any number share a Redis and one PERCH_SIGNING_KEY, which
 		},
 	}
 	flags.register(cmd)
-	cmd.AddCommand(a.inviteCommand(), a.startCommand(), a.stopCommand(), a.localCommand())
+	cmd.AddCommand(a.inviteCommand(), a.usersCommand(), a.startCommand(), a.stopCommand(), a.localCommand())
 	return cmd
 }
 

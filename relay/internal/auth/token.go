@@ -53,18 +53,28 @@ type claims struct {
 	ExpiresMillis int64 `json:"exp_ms"`
 }
 
-// Signer makes and reads the tokens of one key.
+// Signer makes and reads tokens.
 type Signer struct {
-	key    []byte
-	parser *jwt.Parser
+	key      []byte
+	accepted jwt.VerificationKeySet
+	parser   *jwt.Parser
 }
 
-// NewSigner returns a signer for HMAC-SHA-256 tokens.
-func NewSigner(key []byte) *Signer {
-	return &Signer{key, jwt.NewParser(
+// NewSigner returns a signer for HMAC-SHA-256 tokens. It also accepts tokens of
+// the other keys, so that keys can rotate.
+func NewSigner(key []byte, others ...[]byte) *Signer {
+	s := &Signer{key: key, parser: newParser(audience)}
+	for _, accepted := range append([][]byte{key}, others...) {
+		s.accepted.Keys = append(s.accepted.Keys, accepted)
+	}
+	return s
+}
+
+func newParser(audience string) *jwt.Parser {
+	return jwt.NewParser(
 		jwt.WithValidMethods([]string{jwt.SigningMethodHS256.Alg()}),
 		jwt.WithIssuer(issuer), jwt.WithAudience(audience), jwt.WithExpirationRequired(), jwt.WithStrictDecoding(),
-	)}
+	)
 }
 
 // Sign returns the token for a grant.
@@ -86,7 +96,7 @@ func (s *Signer) Verify(token string) (Grant, error) {
 		return Grant{}, relayv1.Refuse(relayv1.Refusal_REASON_BAD_TOKEN, "this call needs a token; get one from IssueToken")
 	}
 	var c claims
-	_, err := s.parser.ParseWithClaims(token, &c, func(*jwt.Token) (any, error) { return s.key, nil })
+	_, err := s.parser.ParseWithClaims(token, &c, func(*jwt.Token) (any, error) { return s.accepted, nil })
 	expires := time.UnixMilli(c.ExpiresMillis)
 	if errors.Is(err, jwt.ErrTokenExpired) || err == nil && !time.Now().Before(expires) {
 		return Grant{}, Expired()

@@ -187,7 +187,7 @@ func (f *feed) apply(m store.Message) bool {
 		}
 	case store.Reply:
 		for _, v := range f.viewers {
-			if v.id == m.Viewer && v.id != "" {
+			if v.ID == m.Viewer && v.ID != "" {
 				v.tell(notice{0, m.Frame})
 			}
 		}
@@ -292,7 +292,8 @@ func (f *feed) endAll(cause error) {
 func (f *feed) attendance() store.Attendance {
 	var tally Tally
 	for _, v := range f.viewers {
-		tally.Add(v.sender, 1)
+		tally.Add(v.Sender, 1)
+		tally.OwnerLooking = tally.OwnerLooking || v.OwnerLooking
 	}
 	return store.Attendance{Joins: f.joins, Audience: wire.Marshal(tally.Audience(uint32(len(f.viewers))))}
 }

@@ -28,6 +28,15 @@ type Sink interface {
 	End(cause error)
 }
 
+// Identity says who a viewer is.
+type Identity struct {
+	// ID addresses replies, and may be empty.
+	ID     string
+	Sender *relayv1.Sender
+	// OwnerLooking is set for an owner who has the session in view.
+	OwnerLooking bool
+}
+
 // Hub holds a node's feeds.
 type Hub struct {
 	store     store.Store
@@ -46,8 +55,8 @@ func New(s store.Store, heartbeat time.Duration, m *metrics.Metrics) *Hub {
 
 // Join adds a viewer, which is sent nothing until Start. The node is then
 // listening to the session, so what the host says from now on reaches it.
-func (h *Hub) Join(ctx context.Context, session, viewerID string, who *relayv1.Sender, sink Sink) *Viewer {
-	v := &Viewer{id: viewerID, sender: who, sink: sink, busy: true}
+func (h *Hub) Join(ctx context.Context, session string, who Identity, sink Sink) *Viewer {
+	v := &Viewer{Identity: who, sink: sink, busy: true}
 	h.mu.Lock()
 	f := h.feeds[session]
 	if f == nil {

@@ -12,7 +12,8 @@ const maxWatchers = 50
 
 // Tally counts streams by device or link. Its zero value is ready to use.
 type Tally struct {
-	watchers map[string]*relayv1.Watcher
+	OwnerLooking bool
+	watchers     map[string]*relayv1.Watcher
 }
 
 // Add counts some of a sender's streams.
@@ -30,7 +31,7 @@ func (t *Tally) Add(sender *relayv1.Sender, streams uint32) {
 
 // Audience lists the watchers by id, so that equal audiences encode alike.
 func (t *Tally) Audience(viewers uint32) *relayv1.Audience {
-	audience := &relayv1.Audience{Viewers: viewers}
+	audience := &relayv1.Audience{Viewers: viewers, OwnerLooking: t.OwnerLooking}
 	ids := slices.Sorted(maps.Keys(t.watchers))
 	for _, id := range ids[:min(len(ids), maxWatchers)] {
 		audience.Watchers = append(audience.Watchers, t.watchers[id])

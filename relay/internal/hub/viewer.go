@@ -21,10 +21,9 @@ const (
 
 // Viewer is one stream's place in a session.
 type Viewer struct {
-	feed   *feed
-	id     string
-	sender *relayv1.Sender
-	sink   Sink
+	Identity
+	feed *feed
+	sink Sink
 
 	// The rest is guarded by the feed's lock.
 	index  int

@@ -22,8 +22,8 @@ type Metrics struct {
 	AppendSeconds, DeliverySeconds                      prometheus.Histogram
 	FellBack                                            *prometheus.CounterVec
 
-	resets, storeErrors prometheus.Counter
-	refusals, drops     *prometheus.CounterVec
+	resets, storeErrors     prometheus.Counter
+	refusals, drops, pushes *prometheus.CounterVec
 }
 
 // Drop names why something was let go.
@@ -78,6 +78,9 @@ func New() *Metrics {
 		refusals: auto.NewCounterVec(prometheus.CounterOpts{
 			Name: "refusals_total", Help: "Calls refused and streams ended by the relay.",
 		}, []string{"call", "reason"}),
+		pushes: auto.NewCounterVec(prometheus.CounterOpts{
+			Name: "pushes_total", Help: "Notifications from hosts, by what became of them.",
+		}, []string{"outcome"}),
 		drops: auto.NewCounterVec(prometheus.CounterOpts{
 			Name: "drops_total", Help: "Messages and connections let go.",
 		}, []string{"reason"}),
@@ -110,6 +113,9 @@ func (m *Metrics) Refused(call, reason string) {
 		m.storeErrors.Inc()
 	}
 }
+
+// Pushed counts a notification: sent, looking, dropped, dead or failed.
+func (m *Metrics) Pushed(outcome string) { m.pushes.WithLabelValues(outcome).Inc() }
 
 // Dropped counts a drop.
 func (m *Metrics) Dropped(reason Drop) { m.drops.WithLabelValues(string(reason)).Inc() }

@@ -1,7 +1,7 @@
 package service
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -14,12 +14,7 @@ import (
 	"github.com/perch/perch/relay/internal/auth"
 )
 
-const (
-	// InviteTTL is how long an invite can be used.
-	InviteTTL = 7 * 24 * time.Hour
-
-	fingerprintSize = 16
-)
+const fingerprintSize = 16
 
 // CheckUser refuses a user name that could not be shown or stored as it is.
 func CheckUser(user string) error {
@@ -46,79 +41,27 @@ func checkSender(sender *relayv1.Sender) error {
 	return checkName(sender.GetName())
 }
 
-func checkDevice(device *relayv1.Sender, fingerprint []byte) error {
+func checkFingerprint(fingerprint []byte) error {
 	if len(fingerprint) != fingerprintSize {
 		return invalid("a key fingerprint is %d bytes", fingerprintSize)
 	}
-	return checkSender(device)
+	return nil
 }
 
-// Login implements relayv1.RelayServiceServer. Each step can be repeated by the
-// same device, so a lost reply does not cost the invite.
-func (s *Service) Login(ctx context.Context, request *relayv1.LoginRequest) (*relayv1.LoginResponse, error) {
-	device := &relayv1.Sender{Id: request.GetDeviceId(), Role: relayv1.Role_ROLE_OWNER, Name: request.GetDeviceName()}
-	if err := checkDevice(device, request.GetKeyFingerprint()); err != nil {
-		return nil, err
-	}
-	unusable := relayv1.Refuse(relayv1.Refusal_REASON_BAD_CREDENTIAL,
-		"this invite is unknown, already used or expired; ask the relay's operator for a new one (perch relay invite NAME)")
-	id := ids.Credential(request.GetInvite())
-	invite, err := s.Store.Invite(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	if invite.User == "" || invite.Device != "" && invite.Device != device.GetId() {
-		return nil, unusable
-	}
-	fingerprint, err := s.Store.SwapFingerprint(ctx, invite.User, nil, request.GetKeyFingerprint())
-	if err != nil {
-		return nil, err
-	}
-	if !bytes.Equal(fingerprint, request.GetKeyFingerprint()) {
-		return nil, relayv1.Refuse(relayv1.Refusal_REASON_PAIRING_NEEDED,
-			"%s already has an account key on another device; pair with that device to get it", invite.User)
-	}
-	if invite, err = s.Store.SpendInvite(ctx, id, device.GetId()); err != nil {
-		return nil, err
-	}
-	if invite.Device != device.GetId() {
-		return nil, unusable
-	}
-	if err := s.register(ctx, &relayv1.Credential{Sender: device, User: invite.User}); err != nil {
-		return nil, err
-	}
-	s.Log.Info("signed in", "user", invite.User, "device", device.GetId(), "name", device.GetName())
-	return &relayv1.LoginResponse{User: invite.User}, nil
+func idTaken() error {
+	return relayv1.Refuse(relayv1.Refusal_REASON_FORBIDDEN, "another user's device, or another link, already has this secret; make a new one")
 }
 
-// Enroll signs a device in with no invite, and makes its key the user's. It is
-// for the program that runs the relay.
-func (s *Service) Enroll(ctx context.Context, user string, device *relayv1.Sender, fingerprint []byte) error {
-	device = &relayv1.Sender{Id: device.GetId(), Role: relayv1.Role_ROLE_OWNER, Name: device.GetName()}
-	if err := CheckUser(user); err != nil {
-		return err
-	}
-	if err := checkDevice(device, fingerprint); err != nil {
-		return err
-	}
-	for known := []byte(nil); !bytes.Equal(known, fingerprint); {
-		var err error
-		if known, err = s.Store.SwapFingerprint(ctx, user, known, fingerprint); err != nil {
-			return err
-		}
-	}
-	return s.register(ctx, &relayv1.Credential{Sender: device, User: user})
+func unknownCredential() error {
+	return relayv1.Refuse(relayv1.Refusal_REASON_BAD_CREDENTIAL,
+		"the relay does not know this link or device: it has expired or been revoked; ask for a new link, or sign in again with perch login")
 }
 
 // register adds a device or link. A late repeat cannot bring back a revoked one,
 // and knowing an id is not enough to take it over.
 func (s *Service) register(ctx context.Context, c *relayv1.Credential) error {
-	revoked, err := s.Store.Revoked(ctx, c.GetSender().GetId())
-	if err != nil {
+	if err := s.checkRevoked(ctx, auth.Grant{Sender: c.GetSender(), Maker: c.GetDeviceId()}); err != nil {
 		return err
-	}
-	if revoked {
-		return revokedRefusal(auth.Grant{Maker: c.GetDeviceId()})
 	}
 	c.CreatedUnix = time.Now().Unix()
 	held, err := s.Store.AddCredential(ctx, c)
@@ -126,13 +69,16 @@ func (s *Service) register(ctx context.Context, c *relayv1.Credential) error {
 		return err
 	}
 	if held.GetUser() != c.GetUser() || held.GetSessionId() != c.GetSessionId() || held.GetSender().GetRole() != c.GetSender().GetRole() {
-		return relayv1.Refuse(relayv1.Refusal_REASON_FORBIDDEN, "another user's device, or another link, already has this secret; make a new one")
+		return idTaken()
 	}
 	return nil
 }
 
 // IssueToken implements relayv1.RelayServiceServer.
 func (s *Service) IssueToken(ctx context.Context, request *relayv1.IssueTokenRequest) (*relayv1.IssueTokenResponse, error) {
+	if err := s.rates.tokens.AllowFrom(Address(ctx)); err != nil {
+		return nil, err
+	}
 	grant, err := s.grantFor(ctx, ids.Credential(request.GetSecret()))
 	if err != nil {
 		return nil, err
@@ -151,11 +97,7 @@ func (s *Service) IssueToken(ctx context.Context, request *relayv1.IssueTokenReq
 		}
 		grant.Session = session
 	}
-	ttl := s.AccessTTL
-	if grant.IsLink() {
-		ttl = min(ttl, time.Until(time.Unix(grant.Sender.GetExpiresUnix(), 0)))
-	}
-	grant.Expires = time.Now().Add(ttl)
+	ttl := time.Until(grant.Expires)
 	token, err := s.Signer.Sign(grant)
 	if err != nil {
 		return nil, err
@@ -163,25 +105,39 @@ func (s *Service) IssueToken(ctx context.Context, request *relayv1.IssueTokenReq
 	return &relayv1.IssueTokenResponse{Token: token, TtlMs: uint64(max(1, ttl.Milliseconds())), Sender: grant.Sender}, nil
 }
 
-// grantFor looks up a credential. A link is good only while its maker is.
+// grantFor looks up a credential. A link is good only while its maker is, and
+// no token outlasts its link or its user's sign-on.
 func (s *Service) grantFor(ctx context.Context, id string) (auth.Grant, error) {
 	c, err := s.Store.Credential(ctx, id)
-	grant := auth.Grant{User: c.GetUser(), Sender: c.GetSender(), Maker: c.GetDeviceId(), Session: c.GetSessionId()}
-	if grant.IsLink() {
-		c, err = s.Store.Credential(ctx, grant.Maker)
+	if c == nil || err != nil {
+		return auth.Grant{}, cmp.Or(err, unknownCredential())
 	}
-	if err != nil {
+	grant := auth.Grant{User: c.GetUser(), Sender: c.GetSender(), Maker: c.GetDeviceId(), Session: c.GetSessionId()}
+	user, err := s.user(ctx, grant.User)
+	if err != nil || !hasDevice(user, cmp.Or(grant.Maker, id)) {
+		return grant, cmp.Or(err, unknownCredential())
+	}
+	if err := s.checkRevoked(ctx, grant); err != nil {
 		return grant, err
 	}
-	if c == nil {
-		return grant, relayv1.Refuse(relayv1.Refusal_REASON_BAD_CREDENTIAL,
-			"the relay does not know this link or device: it has expired or been revoked; ask for a new link, or sign in again with perch login")
+	ttl := s.AccessTTL
+	if deadline := s.signInBy(user); !deadline.IsZero() {
+		if ttl = min(ttl, time.Until(deadline)); ttl <= 0 {
+			return grant, signInNeeded(grant)
+		}
 	}
-	revoked, err := s.Store.Revoked(ctx, grant.Credentials()...)
-	if revoked {
-		return grant, revokedRefusal(grant)
+	if grant.IsLink() {
+		ttl = min(ttl, time.Until(time.Unix(grant.Sender.GetExpiresUnix(), 0)))
 	}
-	return grant, err
+	grant.Expires = time.Now().Add(ttl)
+	return grant, nil
+}
+
+func signInNeeded(grant auth.Grant) error {
+	if grant.IsLink() {
+		return relayv1.Refuse(relayv1.Refusal_REASON_SIGN_IN_NEEDED, "this link is paused until the session's owner signs in to the relay again")
+	}
+	return relayv1.Refuse(relayv1.Refusal_REASON_SIGN_IN_NEEDED, "it is time to sign in to this relay again; run perch login with its URL")
 }
 
 func (s *Service) checkOwner(ctx context.Context, user, id string, claim []byte) error {

@@ -26,6 +26,9 @@ func (s *Service) claim(ctx context.Context, user string, hello *relayv1.HostHel
 		return lease, store.Session{}, invalid("an epoch needs a run id of up to %d bytes", limits.Name)
 	}
 	session, err := s.Store.Session(ctx, lease.Session)
+	if err == nil && session.Owner == "" {
+		err = s.checkSessionQuota(ctx, user)
+	}
 	for range claimTries {
 		if err == nil {
 			err = mayClaim(session, lease, hello.GetRunStartSeq())

@@ -77,47 +77,73 @@ func (c *courier) deliverCommands() error {
 		fetched := time.Now()
 		for _, d := range pending {
 			c.delivered = d.ID
-			command := &relayv1.Command{}
-			if proto.Unmarshal(d.Command, command) != nil {
-				c.Metrics.Dropped(metrics.UnreadableItem)
-				continue
-			}
-			waited := uint64((d.Waited + time.Since(fetched)).Milliseconds())
-			command.AgeMs = min(command.GetAgeMs(), math.MaxUint64-waited) + waited
-			delivery := &relayv1.Delivery{Id: strconv.FormatUint(d.ID, 10), Command: command}
-			if err := c.send(&relayv1.HostResponse{Body: &relayv1.HostResponse_Delivery{Delivery: delivery}}); err != nil {
+			d.Waited += time.Since(fetched)
+			if err := c.deliverOne(d); err != nil {
 				return err
 			}
 		}
 	}
 }
 
-// tellAudience adds up the feeds of all nodes, and tells the host if that is news.
+func (c *courier) deliverOne(d store.Delivery) error {
+	delivery := &relayv1.Delivery{}
+	if proto.Unmarshal(d.Command, delivery) != nil {
+		c.Metrics.Dropped(metrics.UnreadableItem)
+		return c.Store.Take(c.ctx, c.lease, []uint64{d.ID})
+	}
+	delivery.Id = strconv.FormatUint(d.ID, 10)
+	if command := delivery.GetCommand(); command != nil {
+		waited := uint64(d.Waited.Milliseconds())
+		command.AgeMs = min(command.GetAgeMs(), math.MaxUint64-waited) + waited
+		// The sender may have been revoked while the command waited.
+		revoked, err := c.Store.Revoked(c.ctx, command.GetSender().GetId())
+		if err != nil {
+			return err
+		}
+		if revoked {
+			delivery.RevokedId = command.GetSender().GetId()
+		}
+	}
+	return c.send(&relayv1.HostResponse{Body: &relayv1.HostResponse_Delivery{Delivery: delivery}})
+}
+
+// tellAudience tells the host who is watching, if that is news.
 func (c *courier) tellAudience() (told bool, err error) {
-	feeds, err := c.Store.Attendance(c.ctx, c.lease.Session)
+	audience, joins, err := c.countAudience()
 	if err != nil {
 		return false, err
 	}
+	joined := false
+	for feed, count := range joins {
+		joined = joined || count > c.joins[feed]
+	}
+	if c.joins = joins; !joined && proto.Equal(audience, c.audience) {
+		return false, nil
+	}
+	c.audience = proto.CloneOf(audience)
+	audience.Joined = joined
+	return true, c.send(&relayv1.HostResponse{Body: &relayv1.HostResponse_Audience{Audience: audience}})
+}
+
+// countAudience adds up the feeds of all nodes, and gives each one's joins.
+func (h *hostStream) countAudience() (*relayv1.Audience, map[string]uint64, error) {
+	feeds, err := h.Store.Attendance(h.ctx, h.lease.Session)
+	if err != nil {
+		return nil, nil, err
+	}
 	var tally hub.Tally
 	var viewers uint32
-	joined, joins := false, map[string]uint64{}
+	joins := map[string]uint64{}
 	for feed, a := range feeds {
 		var share relayv1.Audience
 		if err := proto.Unmarshal(a.Audience, &share); err != nil {
-			return false, err
+			return nil, nil, err
 		}
 		for _, w := range share.GetWatchers() {
 			tally.Add(w.GetSender(), w.GetStreams())
 		}
-		viewers += share.GetViewers()
-		joined, joins[feed] = joined || a.Joins > c.joins[feed], a.Joins
+		tally.OwnerLooking = tally.OwnerLooking || share.GetOwnerLooking()
+		viewers, joins[feed] = viewers+share.GetViewers(), a.Joins
 	}
-	c.joins = joins
-	audience := tally.Audience(viewers)
-	if !joined && proto.Equal(audience, c.audience) {
-		return false, nil
-	}
-	c.audience = audience
-	news := &relayv1.Audience{Viewers: viewers, Watchers: audience.GetWatchers(), Joined: joined}
-	return true, c.send(&relayv1.HostResponse{Body: &relayv1.HostResponse_Audience{Audience: news}})
+	return tally.Audience(viewers), joins, nil
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/perch/perch/internal/limits"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
+	"github.com/perch/perch/relay/internal/push"
 	"github.com/perch/perch/relay/internal/store"
 	"github.com/perch/perch/relay/internal/wire"
 )
@@ -46,6 +47,8 @@ func (h *hostStream) writeRun(requests []request) (int, error) {
 		return 1, h.heartbeat(body.Heartbeat.GetHead())
 	case *relayv1.HostRequest_Taken:
 		return 1, h.take(body.Taken.GetDeliveryIds())
+	case *relayv1.HostRequest_Push:
+		return 1, h.notify(body.Push.GetSealed())
 	case *relayv1.HostRequest_Hello:
 		return 1, invalid("a host says hello once")
 	default:
@@ -147,4 +150,19 @@ func (h *hostStream) take(deliveryIDs []string) error {
 		}
 	}
 	return h.Store.Take(h.ctx, h.lease, deliveries)
+}
+
+// notify pushes to the owner's devices, unless one of them has the session in view.
+func (h *hostStream) notify(sealed *relayv1.Sealed) error {
+	audience, _, err := h.countAudience()
+	switch {
+	case err != nil:
+	case audience.GetOwnerLooking():
+		h.Metrics.Pushed("looking")
+	case len(sealed.GetPayload()) > push.MaxSealed || h.rates.pushes.Allow(h.lease.Owner) != nil:
+		h.Metrics.Pushed("dropped")
+	default:
+		h.Push.Notify(h.lease.Owner, &relayv1.PushMessage{SessionId: h.lease.Session, Sealed: sealed})
+	}
+	return err
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/perch/perch/internal/ids"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	"github.com/perch/perch/relay/internal/auth"
+	"github.com/perch/perch/relay/internal/wire"
 )
 
 const (
@@ -29,6 +30,9 @@ func (s *Service) CreateLink(ctx context.Context, request *relayv1.CreateLinkReq
 	if expires := link.GetExpiresUnix(); expires <= now.Unix() || expires > now.AddDate(maxLinkYears, 0, 0).Unix() {
 		return nil, invalid("a link must expire in the next %d years, and the relay's time is %s; check the expiry and this machine's clock",
 			maxLinkYears, now.UTC().Format(time.RFC3339))
+	}
+	if err := s.rates.links.Allow(grant.User); err != nil {
+		return nil, err
 	}
 	links, err := s.Store.Links(ctx, grant.Session)
 	if err != nil {
@@ -70,45 +74,55 @@ func (s *Service) RevokeLinks(ctx context.Context, request *relayv1.RevokeLinksR
 	if id != "" && !ids.IsCredential(id) {
 		return nil, invalid("a link's id is 32 lower-case hex digits")
 	}
-	revoked, err := s.revokeLinks(ctx, grant, id)
-	if err != nil {
-		return nil, err
+	revoked, err := s.revokeLinks(ctx, grant.Session, grant.Sender.GetId(), isLink(id))
+	if err == nil && id != "" && len(revoked) == 0 {
+		err = s.revokedAlready(ctx, id, "the session has no live link "+id)
 	}
-	if id != "" && len(revoked) == 0 {
-		already, err := s.Store.Revoked(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		if !already {
-			return nil, relayv1.Refuse(relayv1.Refusal_REASON_NOT_FOUND, "the session has no live link %s", id)
-		}
-	}
-	return &relayv1.RevokeLinksResponse{LinkIds: revoked}, nil
+	return &relayv1.RevokeLinksResponse{LinkIds: revoked}, err
 }
 
-// revokeLinks revokes one of a session's links, or all if id is empty. Other
-// nodes close their streams at their next poll.
-func (s *Service) revokeLinks(ctx context.Context, by auth.Grant, id string) (revoked []string, err error) {
-	links, err := s.Store.Links(ctx, by.Session)
+// revokedAlready tells a repeated revocation from one of an unknown id.
+func (s *Service) revokedAlready(ctx context.Context, id, notFound string) error {
+	revoked, err := s.Store.Revoked(ctx, id)
+	if err == nil && !revoked {
+		return relayv1.Refuse(relayv1.Refusal_REASON_NOT_FOUND, "%s", notFound)
+	}
+	return err
+}
+
+// revoke remembers an id for longer than any token for it can live, also one
+// from a node with other settings.
+func (s *Service) revoke(ctx context.Context, c *relayv1.Credential) error {
+	return s.Store.Revoke(ctx, c, s.AccessTTL+24*time.Hour)
+}
+
+// revokeLinks revokes some of a session's links. Other nodes close their streams
+// at their next poll.
+func (s *Service) revokeLinks(ctx context.Context, session, by string, chosen func(*relayv1.Credential) bool) (revoked []string, err error) {
+	links, err := s.Store.Links(ctx, session)
 	if err != nil {
 		return nil, err
 	}
 	defer func() { s.streams.cut(slices.Clone(revoked)) }()
 	for _, link := range links {
-		if id != "" && !isLink(id)(link) {
+		if !chosen(link) {
 			continue
 		}
-		// The id is remembered for longer than any token for it can live, also one
-		// from a node with other settings.
-		if err := s.Store.Revoke(ctx, link, s.AccessTTL+24*time.Hour); err != nil {
+		if err := s.revoke(ctx, link); err != nil {
 			return revoked, err
 		}
-		revoked = append(revoked, link.GetSender().GetId())
-		s.Log.Info("link revoked", "user", by.User, "session", by.Session, "link", link.GetSender().GetId(), "by", by.Sender.GetId())
+		id := link.GetSender().GetId()
+		revoked = append(revoked, id)
+		s.Log.Info("link revoked", "user", link.GetUser(), "session", session, "link", id, "by", by)
+		// If the inbox has no room, the link's commands are still marked on delivery.
+		if link.GetSender().GetRole() > relayv1.Role_ROLE_VIEW {
+			_ = s.Store.Enqueue(ctx, session, wire.Marshal(&relayv1.Delivery{RevokedId: id}))
+		}
 	}
 	return revoked, nil
 }
 
+// isLink chooses the link with an id, or with none every link.
 func isLink(id string) func(*relayv1.Credential) bool {
-	return func(c *relayv1.Credential) bool { return c.GetSender().GetId() == id }
+	return func(c *relayv1.Credential) bool { return id == "" || c.GetSender().GetId() == id }
 }

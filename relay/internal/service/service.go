@@ -17,6 +17,7 @@ import (
 	"github.com/perch/perch/relay/internal/auth"
 	"github.com/perch/perch/relay/internal/hub"
 	"github.com/perch/perch/relay/internal/metrics"
+	"github.com/perch/perch/relay/internal/push"
 	"github.com/perch/perch/relay/internal/store"
 )
 
@@ -29,6 +30,11 @@ type Config struct {
 	AccessTTL      time.Duration
 	Heartbeat      time.Duration
 	RetentionBytes int64
+	Push           *push.Sender
+	// MaxSessions bounds each user's sessions.
+	MaxSessions int
+	// SignInEvery is how long a single sign-on lasts, and zero if there is none.
+	SignInEvery time.Duration
 }
 
 // Service implements relayv1.RelayServiceServer. Its methods may return any
@@ -38,6 +44,7 @@ type Service struct {
 	Config
 	hub     *hub.Hub
 	streams streams
+	rates   rates
 	work    sync.WaitGroup
 	stop    context.CancelFunc
 
@@ -47,8 +54,10 @@ type Service struct {
 // New returns a running service.
 func New(config Config) *Service {
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Service{Config: config, hub: hub.New(config.Store, config.Heartbeat, config.Metrics), stop: stop}
+	s := &Service{Config: config, hub: hub.New(config.Store, config.Heartbeat, config.Metrics), rates: newRates(), stop: stop}
 	s.work.Go(func() { s.followRevocations(ctx) })
+	s.work.Go(func() { s.followRemovals(ctx) })
+	s.work.Go(func() { s.Push.Run(ctx) })
 	return s
 }
 
@@ -92,11 +101,15 @@ func (s *Service) admit(ctx context.Context, need auth.Need, call interface{ Get
 	if err := grant.Permit(need, session); err != nil {
 		return grant, err
 	}
+	return grant, s.checkRevoked(ctx, grant)
+}
+
+func (s *Service) checkRevoked(ctx context.Context, grant auth.Grant) error {
 	revoked, err := s.Store.Revoked(ctx, grant.Credentials()...)
 	if revoked {
-		return grant, revokedRefusal(grant)
+		return revokedRefusal(grant)
 	}
-	return grant, err
+	return err
 }
 
 // Refuse turns a call's error into the refusal that the client gets, and counts

@@ -83,11 +83,13 @@ func (s *Service) Send(ctx context.Context, request *relayv1.SendRequest) (*rela
 	} else if command.GetSender().GetId() != grant.Sender.GetId() {
 		return nil, relayv1.Refuse(relayv1.Refusal_REASON_FORBIDDEN, "a device sends commands under its own id")
 	}
-	encoded := wire.Marshal(command)
-	if len(encoded) > limits.Command {
-		return nil, tooLarge("a command", len(encoded), limits.Command)
+	if size := proto.Size(command); size > limits.Command {
+		return nil, tooLarge("a command", size, limits.Command)
 	}
-	err = s.Store.Enqueue(ctx, grant.Session, encoded)
+	if err := s.rates.commands.Allow(grant.Sender.GetId()); err != nil {
+		return nil, err
+	}
+	err = s.Store.Enqueue(ctx, grant.Session, wire.Marshal(&relayv1.Delivery{Command: command}))
 	if errors.Is(err, store.ErrInboxFull) {
 		refusal := relayv1.Refuse(relayv1.Refusal_REASON_BUSY, "too many commands are waiting for the session's host; try again when it is back")
 		refusal.RetryAfterMs = 1000
@@ -166,12 +168,16 @@ func (s *Service) DeleteSession(ctx context.Context, request *relayv1.DeleteSess
 	if err != nil {
 		return nil, err
 	}
-	if _, err := s.revokeLinks(ctx, grant, ""); err != nil {
-		return nil, err
+	return &relayv1.DeleteSessionResponse{}, s.deleteSession(ctx, grant.Session, grant.User, grant.Sender.GetId())
+}
+
+func (s *Service) deleteSession(ctx context.Context, session, user, by string) error {
+	if _, err := s.revokeLinks(ctx, session, by, isLink("")); err != nil {
+		return err
 	}
-	if err := s.Store.Delete(ctx, grant.Session, grant.User); err != nil {
-		return nil, err
+	if err := s.Store.Delete(ctx, session, user); err != nil {
+		return err
 	}
-	s.Log.Info("session deleted", "user", grant.User, "session", grant.Session)
-	return &relayv1.DeleteSessionResponse{}, nil
+	s.Log.Info("session deleted", "user", user, "session", session, "by", by)
+	return nil
 }

@@ -60,7 +60,8 @@ func (s *Service) OpenWatch(ctx context.Context, request *relayv1.WatchRequest, 
 	if err != nil {
 		return nil, err
 	}
-	viewer := s.hub.Join(ctx, grant.Session, request.GetViewerId(), grant.Sender, sink)
+	looking := request.GetLooking() && grant.Sender.GetRole() == relayv1.Role_ROLE_OWNER
+	viewer := s.hub.Join(ctx, grant.Session, hub.Identity{ID: request.GetViewerId(), Sender: grant.Sender, OwnerLooking: looking}, sink)
 	leave = func() {
 		s.hub.Leave(viewer)
 		release()

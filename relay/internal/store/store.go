@@ -53,7 +53,7 @@ type Store interface {
 	Inboxes
 	Live
 	Accounts
-	Invites
+	Records
 	// Check reports whether the store can be used now.
 	Check(ctx context.Context) error
 	Close() error
@@ -126,6 +126,8 @@ type Logs interface {
 	// List returns up to limit of a user's sessions that come after a place. The
 	// zero place is the start.
 	List(ctx context.Context, user string, after Place, limit int) ([]Listed, error)
+	// Count returns at least the number of a user's sessions.
+	Count(ctx context.Context, user string) (int, error)
 
 	// Claim sets the owner and the epoch, if the epoch and the head's number are
 	// still those of was. It returns the session as it then is, and on success
@@ -142,10 +144,11 @@ type Logs interface {
 	Delete(ctx context.Context, id, owner string) error
 }
 
-// Delivery is a command in an inbox.
+// Delivery is an item in an inbox.
 type Delivery struct {
 	// ID rises with each command.
-	ID      uint64
+	ID uint64
+	// Command is an encoded relayv1.Delivery with no id.
 	Command []byte
 	Waited  time.Duration
 }
@@ -184,11 +187,8 @@ type Live interface {
 	Attendance(ctx context.Context, id string) (map[string]Attendance, error)
 }
 
-// Accounts holds users, devices and links.
+// Accounts holds the credentials of devices and links.
 type Accounts interface {
-	// SwapFingerprint sets a user's key fingerprint if it is was, which is empty
-	// for a new user. It returns the fingerprint as it then is.
-	SwapFingerprint(ctx context.Context, user string, was, fingerprint []byte) ([]byte, error)
 	// AddCredential stores a record unless its id is taken, and returns the
 	// record that then has the id. A link's record goes when it expires.
 	AddCredential(ctx context.Context, c *relayv1.Credential) (*relayv1.Credential, error)
@@ -202,26 +202,4 @@ type Accounts interface {
 	Revoked(ctx context.Context, ids ...string) (bool, error)
 	// Revocations returns the ids that were revoked within the given time.
 	Revocations(ctx context.Context, within time.Duration) ([]string, error)
-}
-
-// Invite lets one device sign in as a user.
-type Invite struct {
-	User string
-	// Device is the device that spent the invite, if any has.
-	Device string
-}
-
-// Invites is the part of a store that can be opened beside a running node.
-type Invites interface {
-	// AddInvite stores an invite for a time.
-	AddInvite(ctx context.Context, id, user string, ttl time.Duration) error
-	// Invite returns an invite, which is zero if it is unknown or has expired.
-	Invite(ctx context.Context, id string) (Invite, error)
-	// SpendInvite gives an unspent invite to a device, and returns the invite as
-	// it then is.
-	SpendInvite(ctx context.Context, id, device string) (Invite, error)
-	// SetPublicURL records where a node can be reached.
-	SetPublicURL(ctx context.Context, url string) error
-	// PublicURL returns the last URL recorded, or "".
-	PublicURL(ctx context.Context) (string, error)
 }

@@ -30,6 +30,13 @@ func (s *Server) handleConnect(mux *http.ServeMux) {
 	unary(s, mux, relayv1.RelayService_CreateLink_FullMethodName, smallBody, s.Service.CreateLink)
 	unary(s, mux, relayv1.RelayService_ListLinks_FullMethodName, smallBody, s.Service.ListLinks)
 	unary(s, mux, relayv1.RelayService_RevokeLinks_FullMethodName, smallBody, s.Service.RevokeLinks)
+	unary(s, mux, relayv1.RelayService_DescribeRelay_FullMethodName, smallBody, s.Service.DescribeRelay)
+	unary(s, mux, relayv1.RelayService_CreatePairing_FullMethodName, smallBody, s.Service.CreatePairing)
+	unary(s, mux, relayv1.RelayService_GetPairing_FullMethodName, smallBody, s.Service.GetPairing)
+	unary(s, mux, relayv1.RelayService_ListDevices_FullMethodName, smallBody, s.Service.ListDevices)
+	unary(s, mux, relayv1.RelayService_RevokeDevice_FullMethodName, smallBody, s.Service.RevokeDevice)
+	unary(s, mux, relayv1.RelayService_ResetKey_FullMethodName, smallBody, s.Service.ResetKey)
+	unary(s, mux, relayv1.RelayService_SetPush_FullMethodName, smallBody, s.Service.SetPush)
 }
 
 func unary[Request, Response any](s *Server, mux *http.ServeMux, procedure string, maxBody int, method func(context.Context, *Request) (*Response, error)) {

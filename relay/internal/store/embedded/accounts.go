@@ -1,7 +1,6 @@
 package embedded
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"slices"
@@ -15,24 +14,10 @@ import (
 )
 
 const (
-	usersBucket       = "users"       // Key fingerprints by user.
 	credentialsBucket = "credentials" // Credentials by id.
 	linksBucket       = "links"       // A bucket of link ids for each session.
 	revokedBucket     = "revoked"     // By id: when it was revoked, then when to forget it.
 )
-
-// SwapFingerprint implements store.Accounts.
-func (s *Store) SwapFingerprint(_ context.Context, user string, was, fingerprint []byte) (now []byte, err error) {
-	err = s.accounts.write(func(tx *bolt.Tx) error {
-		users := bucket(tx, usersBucket)
-		if now = bytes.Clone(get(users, user)); !bytes.Equal(now, was) {
-			return nil
-		}
-		now = fingerprint
-		return users.Put([]byte(user), fingerprint)
-	})
-	return now, err
-}
 
 // credential returns nil for a record that is missing or has expired.
 func credential(tx *bolt.Tx, id string) (*relayv1.Credential, error) {

@@ -1,8 +1,8 @@
 // Package embedded is the store of a relay with one node: files in a folder.
 //
-//	accounts.db        users, devices, links and revocations
-//	invites/           a file for each invite, and the node's URL
-//	events/events.db   sessions, logs and inboxes, which hosts can refill
+//	accounts.db                   credentials and revocations
+//	users/, invites/, settings/   a file for each record
+//	events/events.db              sessions, logs and inboxes, which hosts can refill
 //
 // Presence and audiences end with the process, so they are kept in memory.
 package embedded
@@ -20,7 +20,7 @@ import (
 
 // Store implements store.Store.
 type Store struct {
-	*Invites
+	*Records
 	retention store.Retention
 	accounts  *database
 	events    *database
@@ -36,12 +36,12 @@ type Store struct {
 
 // Open opens or creates the store in dir. One process at a time can.
 func Open(dir string, retention store.Retention, log *slog.Logger) (*Store, error) {
-	invites, err := OpenInvites(dir)
+	records, err := OpenRecords(dir)
 	if err != nil {
 		return nil, err
 	}
 	accounts, err := openDatabase(filepath.Join(dir, "accounts.db"), "restore it from a backup",
-		usersBucket, credentialsBucket, linksBucket, revokedBucket)
+		credentialsBucket, linksBucket, revokedBucket)
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +52,7 @@ func Open(dir string, retention store.Retention, log *slog.Logger) (*Store, erro
 	}
 	ctx, cancel := context.WithCancel(context.Background())
 	s := &Store{
-		Invites: invites, retention: retention, accounts: accounts, events: events, stopSweeping: cancel,
+		Records: records, retention: retention, accounts: accounts, events: events, stopSweeping: cancel,
 		onlineUntil: map[string]time.Time{}, audiences: map[string]map[string]attendance{},
 	}
 	s.sweeper.Go(func() { s.sweepUntil(ctx, log) })

@@ -119,6 +119,17 @@ func (s *Store) List(_ context.Context, user string, after store.Place, limit in
 	return page, err
 }
 
+// Count implements store.Logs.
+func (s *Store) Count(_ context.Context, user string) (count int, err error) {
+	err = s.events.View(func(tx *bolt.Tx) error {
+		if owned := bucket(tx, ownersBucket, user); owned != nil {
+			count = owned.Stats().KeyN
+		}
+		return nil
+	})
+	return count, err
+}
+
 // Claim implements store.Logs.
 func (s *Store) Claim(_ context.Context, lease store.Lease, was store.Session) (store.Session, error) {
 	var r record

@@ -10,6 +10,7 @@ import (
 	bolt "go.etcd.io/bbolt"
 
 	"github.com/perch/perch/internal/limits"
+	"github.com/perch/perch/relay/internal/store"
 )
 
 func (s *Store) sweepEvery() time.Duration { return min(time.Minute, s.retention.Time/4) }
@@ -25,7 +26,8 @@ func (s *Store) sweepUntil(ctx context.Context, log *slog.Logger) {
 		s.mu.Lock()
 		maps.DeleteFunc(s.onlineUntil, func(_ string, until time.Time) bool { return time.Since(until) > 0 })
 		s.mu.Unlock()
-		if err := errors.Join(s.accounts.write(sweepAccounts), s.sweepSessions(ctx), s.events.write(sweepInboxes), s.sweepInvites()); err != nil {
+		_, err := s.Names(ctx, store.Invites)
+		if err := errors.Join(err, s.accounts.write(sweepAccounts), s.sweepSessions(ctx), s.events.write(sweepInboxes)); err != nil && ctx.Err() == nil {
 			log.Warn("cannot remove expired data", "error", err)
 		}
 	}

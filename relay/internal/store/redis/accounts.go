@@ -2,7 +2,6 @@ package redis
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"math"
 	"slices"
@@ -13,22 +12,11 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
-	"github.com/perch/perch/relay/internal/store"
 	"github.com/perch/perch/relay/internal/wire"
 )
 
 // idLength is the length of the id at the start of each of a session's links.
 const idLength = 32
-
-func (s *Store) swap(ctx context.Context, name string, was, value []byte) ([]byte, error) {
-	held, err := s.lua.swap.Run(ctx, s.redis, []string{s.prefix + name}, was, value).Text()
-	return []byte(held), err
-}
-
-// SwapFingerprint implements store.Accounts.
-func (s *Store) SwapFingerprint(ctx context.Context, user string, was, fingerprint []byte) ([]byte, error) {
-	return s.swap(ctx, "user:"+user, was, fingerprint)
-}
 
 func decodeCredential(record []byte) (*relayv1.Credential, error) {
 	c := &relayv1.Credential{}
@@ -107,50 +95,4 @@ func (s *Store) Revoked(ctx context.Context, ids ...string) (bool, error) {
 // Revocations implements store.Accounts.
 func (s *Store) Revocations(ctx context.Context, within time.Duration) ([]string, error) {
 	return s.lua.revocations.Run(ctx, s.redis, []string{s.prefix + "revoked"}, wholeSeconds(within)).StringSlice()
-}
-
-// AddInvite implements store.Invites.
-func (s *Store) AddInvite(ctx context.Context, id, user string, ttl time.Duration) error {
-	record, err := json.Marshal(store.Invite{User: user})
-	if err != nil {
-		return err
-	}
-	return s.redis.SetNX(ctx, s.prefix+"invite:"+id, record, ttl).Err()
-}
-
-func decodeInvite(record []byte, err error) (invite store.Invite, _ error) {
-	if len(record) > 0 && err == nil {
-		err = json.Unmarshal(record, &invite)
-	}
-	return invite, err
-}
-
-// Invite implements store.Invites.
-func (s *Store) Invite(ctx context.Context, id string) (store.Invite, error) {
-	return decodeInvite(s.get(ctx, "invite:"+id))
-}
-
-// SpendInvite implements store.Invites.
-func (s *Store) SpendInvite(ctx context.Context, id, device string) (store.Invite, error) {
-	unspent, err := s.get(ctx, "invite:"+id)
-	invite, err := decodeInvite(unspent, err)
-	if err != nil || invite.User == "" || invite.Device != "" {
-		return invite, err
-	}
-	spent, err := json.Marshal(store.Invite{User: invite.User, Device: device})
-	if err != nil {
-		return invite, err
-	}
-	return decodeInvite(s.swap(ctx, "invite:"+id, unspent, spent))
-}
-
-// SetPublicURL implements store.Invites.
-func (s *Store) SetPublicURL(ctx context.Context, url string) error {
-	return s.redis.Set(ctx, s.prefix+"url", url, 0).Err()
-}
-
-// PublicURL implements store.Invites.
-func (s *Store) PublicURL(ctx context.Context) (string, error) {
-	url, err := s.get(ctx, "url")
-	return string(url), err
 }

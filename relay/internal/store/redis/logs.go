@@ -142,6 +142,12 @@ func (s *Store) Delete(ctx context.Context, id, owner string) error {
 	return s.redis.ZRem(ctx, s.indexKey(owner), id).Err()
 }
 
+// Count implements store.Logs.
+func (s *Store) Count(ctx context.Context, user string) (int, error) {
+	count, err := s.redis.ZCard(ctx, s.indexKey(user)).Result()
+	return int(count), err
+}
+
 // List implements store.Logs. It clears the index of sessions that have gone.
 func (s *Store) List(ctx context.Context, user string, after store.Place, limit int) ([]store.Listed, error) {
 	query := &goredis.ZRangeBy{Min: "-inf", Max: "+inf", Count: int64(limit)}

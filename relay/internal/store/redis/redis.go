@@ -9,9 +9,9 @@
 //	session:{ID}:audience  hash: each node's viewers
 //	session:{ID}:links     sorted set: links, by expiry
 //	sessions:USER          sorted set: an index that hosts keep repairing
-//	user:USER              the account key's fingerprint
+//	user:USER              the account key's fingerprint, and the devices
 //	credential:ID          a device or link
-//	invite:ID, revoked, url, format
+//	invite:ID, setting:NAME, revoked, format
 //
 // Any one key may vanish. A session's loss is refilled by its host, and an
 // account's fails closed.
@@ -70,7 +70,7 @@ func (s *Store) Check(ctx context.Context) error {
 	keys := []string{s.prefix + "format"}
 	if s.mode != cluster {
 		// A Cluster refuses two keys in different slots, which gives it away.
-		keys = append(keys, s.prefix+"url")
+		keys = append(keys, s.prefix+"revoked")
 	}
 	format, err := s.lua.check.Run(ctx, s.redis, keys, store.Format, s.subscriber.channel(store.ToHost(""))).Text()
 	if err == nil {

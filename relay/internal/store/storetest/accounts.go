@@ -23,11 +23,6 @@ func newLink(session string, life time.Duration) *relayv1.Credential {
 
 func testCredentials(f *fixture) {
 	ctx, session := f.Context(), newLease("ann").Session
-	swap := func(was, to string) string {
-		return string(must(f.store.SwapFingerprint(ctx, "ann", []byte(was), []byte(to))))
-	}
-	equal(f, "the fingerprints", [3]string{swap("", "one"), swap("", "two"), swap("one", "three")}, [3]string{"one", "one", "three"})
-
 	device := &relayv1.Credential{User: "ann", Sender: &relayv1.Sender{Id: newID()}}
 	link, brief := newLink(session, time.Hour), newLink(session, 2*time.Second)
 	for _, c := range []*relayv1.Credential{device, link, link, brief} {
@@ -55,27 +50,28 @@ func testCredentials(f *fixture) {
 	f.await("the revocation to age", func() bool { return len(must(f.store.Revocations(ctx, 0))) == 0 })
 }
 
-func testInvites(f *fixture) {
-	ctx, id, brief := f.Context(), newID(), newID()
-	equal(f, "an unknown invite", must(f.store.SpendInvite(ctx, id, "phone")), store.Invite{})
-	f.ok(f.store.AddInvite(ctx, id, "ann", time.Hour))
-	equal(f, "the invite", must(f.store.Invite(ctx, id)), store.Invite{User: "ann"})
-
-	results := make([]store.Invite, 8)
-	var devices sync.WaitGroup
-	for i := range results {
-		devices.Go(func() { results[i] = must(f.store.SpendInvite(ctx, id, fmt.Sprint("device ", i))) })
+func testRecords(f *fixture) {
+	const name = "../Ann O'Neil: {*}"
+	ctx := f.Context()
+	var writers sync.WaitGroup
+	for i := range 8 {
+		writers.Go(func() {
+			must(store.Update(ctx, f.store, store.Users, name, func(user *store.User) (*store.User, error) {
+				if user == nil {
+					user = &store.User{Devices: map[string]store.Device{}}
+				}
+				user.Devices[fmt.Sprint(i)] = store.Device{}
+				return user, nil
+			}))
+		})
 	}
-	devices.Wait()
-	for _, result := range results {
-		equal(f, "the invite is spent", result.Device != "", true)
-		equal(f, "what one device was told", result, must(f.store.Invite(ctx, id)))
-	}
+	writers.Wait()
+	equal(f, "the devices", len(must(store.Load[store.User](ctx, f.store, store.Users, name)).Devices), 8)
 
-	f.ok(f.store.AddInvite(ctx, brief, "ann", 20*time.Millisecond))
-	f.await("an invite to expire", func() bool { return must(f.store.Invite(ctx, brief)) == store.Invite{} })
-
-	equal(f, "the URL of a new store", must(f.store.PublicURL(ctx)), "")
-	f.ok(f.store.SetPublicURL(ctx, "https://relay.test/perch"))
-	equal(f, "the URL", must(f.store.PublicURL(ctx)), "https://relay.test/perch")
+	f.ok(store.Put(ctx, f.store, store.Invites, "lasting", &store.Invite{Expires: time.Now().Add(time.Hour)}))
+	f.ok(store.Put(ctx, f.store, store.Invites, "brief", &store.Invite{Expires: time.Now().Add(20 * time.Millisecond)}))
+	f.await("an invite to expire", func() bool { return must(store.Load[store.Invite](ctx, f.store, store.Invites, "brief")) == nil })
+	equal(f, "the names", fmt.Sprint(must(f.store.Names(ctx, store.Invites)), must(f.store.Names(ctx, store.Users))), "[lasting] ["+name+"]")
+	f.ok(store.Put[store.User](ctx, f.store, store.Users, name, nil))
+	equal(f, "the users left", len(must(f.store.Names(ctx, store.Users))), 0)
 }

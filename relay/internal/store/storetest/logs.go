@@ -223,6 +223,7 @@ func testList(f *fixture) {
 		}
 	}
 	equal(f, "the sessions listed, and the distinct ones", [2]int{len(all), len(seen)}, [2]int{6, 6})
+	equal(f, "the count", must(f.store.Count(ctx, "ann")), 6)
 	equal(f, "the deleted session is listed", seen[deleted.Session], false)
 	equal(f, "the first session", all[0].Place.ID, latest.Session)
 	equal(f, "its state", string(all[0].State), string(wire.Marshal(log.State(1))))

@@ -34,7 +34,7 @@ func Run(t *testing.T, open Opener) {
 		{"viewers hear events, drafts and replies in order", roomy, testMessages},
 		{"presence and attendance lapse", roomy, testPresence},
 		{"a credential is added once and stays revoked", roomy, testCredentials},
-		{"an invite is spent once", roomy, testInvites},
+		{"updates of a record do not overwrite each other", roomy, testRecords},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			t.Parallel()

@@ -1,0 +1,201 @@
+package service
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"crypto/ecdh"
+	"maps"
+	"slices"
+	"time"
+
+	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
+	"github.com/perch/perch/relay/internal/auth"
+	"github.com/perch/perch/relay/internal/store"
+)
+
+const (
+	maxEndpoint  = 2 << 10
+	pushAuthSize = 16
+)
+
+func (s *Service) user(ctx context.Context, name string) (*store.User, error) {
+	return store.Load[store.User](ctx, s.Store, store.Users, name)
+}
+
+func hasDevice(user *store.User, id string) bool {
+	if user == nil {
+		return false
+	}
+	_, ok := user.Devices[id]
+	return ok
+}
+
+func keepOnly(devices map[string]store.Device, id string) map[string]store.Device {
+	maps.DeleteFunc(devices, func(other string, _ store.Device) bool { return other != id })
+	return devices
+}
+
+// admitToAccount admits a call about the account. A token is not enough here:
+// the device must still be the user's.
+func (s *Service) admitToAccount(ctx context.Context) (auth.Grant, *store.User, error) {
+	grant, err := s.admit(ctx, auth.Device(), nil)
+	if err != nil {
+		return grant, nil, err
+	}
+	user, err := s.user(ctx, grant.User)
+	if err == nil && !hasDevice(user, grant.Sender.GetId()) {
+		err = unknownCredential()
+	}
+	return grant, user, err
+}
+
+func describeDevice(id string, d store.Device) *relayv1.Device {
+	return &relayv1.Device{Id: id, Name: d.Name, CreatedUnix: d.Created.Unix()}
+}
+
+func describeDevices(devices map[string]store.Device) (described []*relayv1.Device) {
+	oldestFirst := func(a, b string) int {
+		return cmp.Or(devices[a].Created.Compare(devices[b].Created), cmp.Compare(a, b))
+	}
+	for _, id := range slices.SortedFunc(maps.Keys(devices), oldestFirst) {
+		described = append(described, describeDevice(id, devices[id]))
+	}
+	return described
+}
+
+// ListDevices implements relayv1.RelayServiceServer.
+func (s *Service) ListDevices(ctx context.Context, _ *relayv1.ListDevicesRequest) (*relayv1.ListDevicesResponse, error) {
+	grant, user, err := s.admitToAccount(ctx)
+	if err != nil {
+		return nil, err
+	}
+	response := &relayv1.ListDevicesResponse{Devices: describeDevices(user.Devices), User: grant.User, KeyFingerprint: user.Fingerprint}
+	if deadline := s.signInBy(user); !deadline.IsZero() {
+		response.SignInByUnix = deadline.Unix()
+	}
+	return response, nil
+}
+
+// signInBy returns when a user must next sign on, or zero for never.
+func (s *Service) signInBy(user *store.User) time.Time {
+	if s.SignInEvery == 0 || user.SignedIn.IsZero() {
+		return time.Time{}
+	}
+	return user.SignedIn.Add(s.SignInEvery)
+}
+
+// RevokeDevice implements relayv1.RelayServiceServer.
+func (s *Service) RevokeDevice(ctx context.Context, request *relayv1.RevokeDeviceRequest) (*relayv1.RevokeDeviceResponse, error) {
+	grant, user, err := s.admitToAccount(ctx)
+	if err != nil {
+		return nil, err
+	}
+	id := request.GetDeviceId()
+	if !hasDevice(user, id) {
+		return &relayv1.RevokeDeviceResponse{}, s.revokedAlready(ctx, id, "you have no such device; perch devices lists them")
+	}
+	// A device that signs out could not repeat a call that was cut short.
+	return &relayv1.RevokeDeviceResponse{}, s.revokeDevices(context.WithoutCancel(ctx), grant.User, []string{id}, grant.Sender.GetId())
+}
+
+// revokeDevices revokes devices and the links that they made. They leave the
+// user's list last, so that a call that failed can be seen and repeated.
+func (s *Service) revokeDevices(ctx context.Context, name string, devices []string, by string) error {
+	for _, id := range devices {
+		if err := s.revoke(ctx, &relayv1.Credential{User: name, Sender: &relayv1.Sender{Id: id}}); err != nil {
+			return err
+		}
+		s.Log.Info("device revoked", "user", name, "device", id, "by", by)
+	}
+	s.streams.cut(slices.Clone(devices))
+	// The links are dead already. This takes them off their lists and tells hosts.
+	err := s.eachSession(ctx, name, func(session string) error {
+		_, err := s.revokeLinks(ctx, session, by, func(link *relayv1.Credential) bool { return slices.Contains(devices, link.GetDeviceId()) })
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	_, err = store.Update(ctx, s.Store, store.Users, name, func(user *store.User) (*store.User, error) {
+		if user != nil {
+			maps.DeleteFunc(user.Devices, func(id string, _ store.Device) bool { return slices.Contains(devices, id) })
+		}
+		return user, nil
+	})
+	return err
+}
+
+// ResetKey implements relayv1.RelayServiceServer.
+func (s *Service) ResetKey(ctx context.Context, request *relayv1.ResetKeyRequest) (*relayv1.ResetKeyResponse, error) {
+	grant, user, err := s.admitToAccount(ctx)
+	if err = cmp.Or(err, checkFingerprint(request.GetKeyFingerprint())); err != nil {
+		return nil, err
+	}
+	response := &relayv1.ResetKeyResponse{}
+	if !bytes.Equal(user.Fingerprint, request.GetKeyFingerprint()) {
+		response.Revoked, err = s.resetKey(ctx, grant.User, grant.Sender.GetId(), request.GetKeyFingerprint())
+	}
+	return response, err
+}
+
+// resetKey revokes every device but one, and then changes the key. It goes round
+// again if another device joins meanwhile.
+func (s *Service) resetKey(ctx context.Context, name, keep string, fingerprint []byte) (revoked []*relayv1.Device, err error) {
+	for {
+		var others map[string]store.Device
+		_, err := store.Update(ctx, s.Store, store.Users, name, func(user *store.User) (*store.User, error) {
+			if user == nil {
+				return nil, unknownCredential()
+			}
+			others = maps.Clone(user.Devices)
+			if delete(others, keep); len(others) == 0 {
+				user.Fingerprint = fingerprint
+			}
+			return user, nil
+		})
+		if err != nil {
+			return nil, err
+		}
+		if len(others) == 0 {
+			s.Log.Info("account key reset", "user", name, "device", keep)
+			return revoked, nil
+		}
+		if err := s.revokeDevices(ctx, name, slices.Collect(maps.Keys(others)), keep); err != nil {
+			return nil, err
+		}
+		revoked = append(revoked, describeDevices(others)...)
+	}
+}
+
+// SetPush implements relayv1.RelayServiceServer.
+func (s *Service) SetPush(ctx context.Context, request *relayv1.SetPushRequest) (*relayv1.SetPushResponse, error) {
+	grant, _, err := s.admitToAccount(ctx)
+	if err != nil {
+		return nil, err
+	}
+	var wanted *store.Push
+	if sub := request.GetSubscription(); sub != nil {
+		if _, err := ecdh.P256().NewPublicKey(sub.GetP256Dh()); err != nil || len(sub.GetAuth()) != pushAuthSize || len(sub.GetEndpoint()) > maxEndpoint {
+			return nil, invalid("a push subscription needs an endpoint, a P-256 public key and a secret of %d bytes", pushAuthSize)
+		}
+		if !s.Push.Accepts(sub.GetEndpoint()) {
+			return nil, relayv1.Refuse(relayv1.Refusal_REASON_FORBIDDEN,
+				"this relay does not know this browser's push service; its operator can add it with --push-service")
+		}
+		wanted = &store.Push{Endpoint: sub.GetEndpoint(), P256dh: sub.GetP256Dh(), Auth: sub.GetAuth()}
+	}
+	id, response := grant.Sender.GetId(), &relayv1.SetPushResponse{}
+	_, err = store.Update(ctx, s.Store, store.Users, grant.User, func(user *store.User) (*store.User, error) {
+		if !hasDevice(user, id) {
+			return nil, unknownCredential()
+		}
+		device := user.Devices[id]
+		if response.Dead = wanted != nil && device.Push != nil && device.Push.Dead && device.Push.Endpoint == wanted.Endpoint; !response.Dead {
+			device.Push = wanted
+			user.Devices[id] = device
+		}
+		return user, nil
+	})
+	return response, err
+}
