@@ -57,8 +57,7 @@ func (h *Host) Follow(ctx context.Context, from uint64, onUpdate func(Update)) e
 }
 
 // Do gives a command as the owner at the host's own keyboard, with no relay in
-// between, and returns its first receipt; the final one is in the log. It works
-// on an outbound-only host too, which refuses only what comes from outside.
+// between, and returns its first receipt; the final one is in the log.
 func (h *Host) Do(_ context.Context, command *sessionv1.Command) (*sessionv1.Receipt, error) {
 	if rules.IsQuery(command) {
 		return nil, errors.New("a query has no receipt")
