@@ -90,6 +90,14 @@ func TestNoSecretReachesAViewer(t *testing.T) {
 	if whole.GetCall().GetSubject() != "push "+token {
 		t.Errorf("the approver got %v", whole)
 	}
+	p.Describe(func(agent *sessionv1.Agent) {
+		agent.Capabilities = append(agent.Capabilities, sessionv1.Capability_CAPABILITY_EDIT_INPUT)
+	})
+	edit := &sessionv1.Answer{RequestId: whole.GetId(), OptionId: "allow", Digest: client.Digest(open.GetRequest()), EditedInputJson: `{"command":"push -n ghp_[masked]"}`}
+	_, err := s.watch(p.host.ID(), client.WatchOptions{}).Do(s.ctx(), &sessionv1.Command{Body: &sessionv1.Command_Answer{Answer: edit}})
+	if !strings.Contains(fmt.Sprint(err), "holds a mask") {
+		t.Errorf("editing a masked request: %v", err)
+	}
 	must(approver.Answer(s.ctx(), whole, "allow", ""))
 	wantMasked("a closed request", must(approver.Whole(s.ctx(), open.GetSeq())))
 }

@@ -166,7 +166,7 @@ func (s *scanner) judge(start int, is kind, how setting) {
 		secret = next != ' ' || sh.mixed() // A sentence is a message, not a password.
 	case how == quoted:
 		secret = len(text) >= 8 && sh.random() || len(text) >= 12 && sh.mixed()
-	case isIdentifier(text):
+	case kindOf(text) != ordinary: // It is another variable, such as testP256PrivateKey.
 	case is == chosen && !strings.Contains(text, "."):
 		secret = sh.mixed() || sh.random()
 	default:
@@ -175,19 +175,6 @@ func (s *scanner) judge(start int, is kind, how setting) {
 	if secret {
 		s.mask(start, start+len(text))
 	}
-}
-
-// isIdentifier reports whether a value is mostly words in camel case, as
-// testP256PrivateKey is.
-func isIdentifier(text string) bool {
-	const shortestWord = 4
-	var inWords, words int
-	for part := range strings.FieldsFuncSeq(text, func(r rune) bool { return r < 'a' || r > 'z' }) {
-		if len(part) >= shortestWord {
-			inWords, words = inWords+len(part), words+1
-		}
-	}
-	return words > 1 && inWords*2 >= len(text) && isLower(text[0]) && isLetter(text[len(text)-1]) && shapeOf(text).upper > 0
 }
 
 // isReference reports whether a value says where a secret is, or stands in for one.

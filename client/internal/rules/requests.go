@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/perch/perch/client/internal/redact"
 	"github.com/perch/perch/client/internal/seal"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
@@ -139,6 +140,8 @@ func (s *Session) badAnswer(order Order, r *Request, kind sessionv1.Option_Kind)
 		return refusal(sessionv1.Receipt_REASON_UNSUPPORTED, "this agent cannot take edited input")
 	case edited != "" && !(json.Valid([]byte(edited)) && strings.HasPrefix(strings.TrimSpace(edited), "{")):
 		return refusal(sessionv1.Receipt_REASON_INVALID, "the edited input is not a JSON object")
+	case strings.Contains(edited, redact.Mark) && !bytes.Equal(answer.GetDigest(), r.digests[0]):
+		return refusal(sessionv1.Receipt_REASON_INVALID, "the edited input holds a mask in place of a secret; fetch the whole request, and edit that")
 	case !denies && len(answer.GetSelections()) != r.questions:
 		return refusal(sessionv1.Receipt_REASON_INVALID, "the request has %d questions, and needs an answer to each", r.questions)
 	}
