@@ -39,7 +39,7 @@ test("every kind of item is drawn", async ({ page, world }) => {
   await agent.do({ startTurn: true }, { draft: { itemId: "a", kind: "KIND_REPLY", text: text.slice(0, 20) } });
   await expect(feed.locator(".streaming")).toContainText("See");
   const todos = ["DONE", "ACTIVE", "PENDING"].map((status) => ({
-    text: `A ${status.toLowerCase()} task`,
+    text: `The ${status.toLowerCase()} task`,
     status: `STATUS_${status}`,
   }));
   await agent.emit({ reply: { itemId: "a", text } }, ...tool("TodoWrite", "TODO", "", { output: "ok" }, { todos }));
@@ -47,7 +47,7 @@ test("every kind of item is drawn", async ({ page, world }) => {
   await expect(feed.getByRole("heading", { name: "Summary" })).toHaveCount(1);
   await expect(feed).toContainText("See the docs & a < b.");
   await expect(feed.getByRole("cell", { name: "1999" })).toBeVisible();
-  await expect(feed.locator(".todos .active")).toContainText("A active task");
+  await expect(feed.locator(".todos .active")).toContainText("The active task");
   await audit(page, "markdown");
 
   const output = Array.from({ length: 30 }, (_, i) => `\x1b[32mok\x1b[0m  shop/part${i + 1}`).join("\n");

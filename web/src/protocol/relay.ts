@@ -27,7 +27,7 @@ export class Refusal extends Error {
 
   /** An error that is no refusal came from the network or a proxy, and means retry. */
   static of(error: unknown): Refusal {
-    return error instanceof Refusal ? error : new Refusal({ message: "The relay cannot be reached." });
+    return error instanceof Refusal ? error : new Refusal({ message: "The relay is not answering." });
   }
 }
 

@@ -1,7 +1,7 @@
 // The transcript, scrolling. However long it is, only a window of rows is in the page.
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useMemo, useRef } from "preact/hooks";
-import type { Transcript } from "../protocol/transcript";
+import type { Item, Transcript } from "../protocol/transcript";
 import { useRedraw } from "../ui/hooks";
 import { Icon } from "../ui/Icon";
 import { Anchor } from "./anchor";
@@ -21,14 +21,25 @@ interface Props {
   hit?: Hit;
   /** A change of it takes the reader to the end. */
   followKey?: unknown;
-  /** Shown above the first row, and below the last. */
+  /** Shown above the first row, above the queued prompts, and below everything. */
   before?: ComponentChildren;
+  activity?: ComponentChildren;
   after?: ComponentChildren;
   onNearStart?(): void;
   onFollowing?(): void;
 }
 
-export function Feed({ transcript, firstSeq, hit, followKey, before, after, onNearStart, onFollowing }: Props) {
+export function Feed({
+  transcript,
+  firstSeq,
+  hit,
+  followKey,
+  before,
+  activity,
+  after,
+  onNearStart,
+  onFollowing,
+}: Props) {
   const redraw = useRedraw();
   const scroller = useRef<HTMLDivElement>(null);
   const list = useRef<HTMLDivElement>(null);
@@ -96,6 +107,7 @@ export function Feed({ transcript, firstSeq, hit, followKey, before, after, onNe
     return () => cancelAnimationFrame(frame);
   });
 
+  const row = (item: Item) => <Row key={item.key} item={item} outline={outline} path={path} depth={0} />;
   const setFollowing = (value: boolean) => {
     if (anchor.current) anchor.current.following = value;
   };
@@ -116,11 +128,11 @@ export function Feed({ transcript, firstSeq, hit, followKey, before, after, onNe
         }
       >
         <div class="column">
-          {start === 0 && before}
+          {start === 0 ? before : <div class="history earlier" />}
           <div ref={list} class="rows">
-            {[...rows.slice(start, end), ...(showsEnd ? outline.live : [])].map((item) => (
-              <Row key={item.key} item={item} outline={outline} path={path} depth={0} />
-            ))}
+            {[...rows.slice(start, end), ...(showsEnd ? outline.drafts : [])].map(row)}
+            {showsEnd && activity}
+            {showsEnd && [...transcript.queued].map(row)}
           </div>
           {showsEnd && after}
         </div>

@@ -27,6 +27,7 @@ export function Live({ searching, hit, onReplay }: Props) {
   paged.current ||= log.hasOlder;
   const loadPage = () => paging.run(() => viewer.loadOlder("page"));
   const prompts = may(viewer, Role.PROMPT, Capability.PROMPT);
+  const working = state?.status === State_Status.WORKING && hostOnline;
   const pending = outbox?.entries.filter(({ command }) => command.body.case === "prompt") ?? [];
   const empty =
     !log.hasOlder && transcript.placed.length + transcript.drafts.size + transcript.queued.size + pending.length === 0;
@@ -61,6 +62,11 @@ export function Live({ searching, hit, onReplay }: Props) {
                 : "The agent's work will appear here as it happens."}
             </p>
           )}
+          {prompts && state?.agent?.name === "shell" && (
+            <p>
+              This agent runs each message as a shell command, once you allow it. Try <code>ls -la</code>.
+            </p>
+          )}
         </Message>
       )}
       {pending.map((entry) => (
@@ -70,9 +76,6 @@ export function Live({ searching, hit, onReplay }: Props) {
           onEdit={prompts ? (prompt) => composer.current?.restore(prompt) : undefined}
         />
       ))}
-      {state?.status === State_Status.WORKING && hostOnline && (
-        <p class="activity pulse">{state.agent?.activity || "Working"}…</p>
-      )}
     </>
   );
   return (
@@ -83,6 +86,7 @@ export function Live({ searching, hit, onReplay }: Props) {
         hit={hit}
         followKey={sent}
         before={before}
+        activity={working && <p class="activity pulse">{state.agent?.activity || "Working"}…</p>}
         after={after}
         onNearStart={() => log.hasOlder && !paging.busy && !paging.problem && loadPage()}
         onFollowing={() => searching || log.trim("following")}

@@ -1,9 +1,13 @@
-import { type Request, Request_Kind } from "../protocol/messages";
+import { type Request, Request_Kind, type ToolCall } from "../protocol/messages";
 import { Exact, hasDeceptive } from "../text/Exact";
 import { prettyJson } from "../text/format";
 import { Markdown } from "../text/Markdown";
 import { Icon } from "../ui/Icon";
 import { Diffs } from "./ToolCard";
+
+/** Whether a call's input is more than its subject under one name. */
+const saysMore = ({ inputJson, subject }: ToolCall) =>
+  inputJson !== "" && inputJson.replace(/^\{"\w+":(.*)\}$/s, "$1") !== JSON.stringify(subject);
 
 /** What a request asks, exactly. An answer's digest covers all of it. */
 export function RequestBody({ request: { kind, call, text, questions } }: { request: Request }) {
@@ -33,7 +37,7 @@ export function RequestBody({ request: { kind, call, text, questions } }: { requ
             <Exact text={text} />
           </p>
         ))}
-      {call?.inputJson && !plan && questions.length === 0 && (
+      {call && saysMore(call) && !plan && questions.length === 0 && (
         <details open={!described}>
           <summary class="fold">
             Full input

@@ -33,10 +33,9 @@ export class Outline {
     return this;
   }
 
-  /** The drafts and queued prompts that follow the rows. */
-  get live(): Item[] {
-    const { drafts, queued } = this.transcript;
-    return [...drafts, ...queued].filter(({ parent }) => !this.calls.has(parent));
+  /** The drafts that follow the rows. */
+  get drafts(): Item[] {
+    return [...this.transcript.drafts].filter(({ parent }) => !this.calls.has(parent));
   }
 
   childrenOf({ kind, id }: Item): Item[] {

@@ -1,1 +1,0 @@
-import{a,b}from"./chunk-TQ7P65BT.js";import"./chunk-H42TPB6U.js";import"./chunk-L2ZTRGSW.js";import"./chunk-4RBXUHGO.js";import"./chunk-XGALIGMX.js";import"./chunk-7VQ3YV35.js";export{a as StopOrResume,b as ThroughDaemon};

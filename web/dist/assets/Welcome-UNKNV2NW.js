@@ -1,1 +1,0 @@
-import{j as a,k as b,l as c}from"./chunk-LN6YYJQH.js";import"./chunk-UTTG3S6X.js";import"./chunk-GMGUXZ3W.js";import"./chunk-XGALIGMX.js";import"./chunk-7VQ3YV35.js";export{c as NoKey,b as SignedOut,a as Welcome};

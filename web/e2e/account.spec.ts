@@ -1,0 +1,167 @@
+import type { Locator } from "@playwright/test";
+import jsQR from "jsqr";
+import { PNG } from "pngjs";
+import { startProvider } from "./rig/provider";
+import { capable, makeRepository, options } from "./rig/story";
+import {
+  audit,
+  button,
+  card,
+  composer,
+  expect,
+  openAsOwner,
+  openDetails,
+  pair,
+  send,
+  test,
+  transcript,
+} from "./rig/test";
+
+async function scan(code: Locator): Promise<string> {
+  const { data, width, height } = PNG.sync.read(await code.screenshot());
+  return jsQR(new Uint8ClampedArray(data), width, height)?.data ?? "";
+}
+
+test("a browser signs in at a provider, and pairs a computer and a second browser, which steers", async ({
+  page,
+  browser,
+  viewport,
+  world,
+}) => {
+  const provider = await startProvider(world.secureOrigin);
+  const phone = await browser.newPage({ viewport });
+  try {
+    await world.startRelay(...provider.flags);
+    await page.goto(world.secureOrigin);
+    await expect(button(page, "Sign in with your organisation")).toBeVisible();
+    await audit(page, "welcome");
+    await button(page, "Sign in with your organisation").click();
+    await expect(page.getByText("No sessions yet")).toBeVisible();
+    await audit(page, "home-empty");
+
+    await page.getByRole("link", { name: "Devices and notifications" }).click();
+    await expect(page.getByText("Signed in as ada@example.com")).toBeVisible();
+    await button(page, "Pair another device").click();
+    await world.perch("login", await page.getByLabel("Pairing link", { exact: true }).inputValue());
+    await expect(page.getByText("is paired")).toBeVisible();
+    await button(page, "Close").click();
+    const agent = await world.host("-title", "From the computer");
+
+    // Signing in gives no keys: only pairing does.
+    await phone.goto(world.secureOrigin);
+    await button(phone, "Sign in with your organisation").click();
+    await expect(phone.getByText("Pair this browser to get your keys")).toBeVisible();
+    await button(page, "Pair another device").click();
+    const link = await scan(page.getByRole("img", { name: "QR code" }));
+    await audit(page, "pairing");
+    await phone.goto(link);
+    await phone.getByLabel("Name for this device").fill("Phone");
+    await button(phone, "Pair").click();
+    await phone.getByRole("link", { name: "From the computer" }).click();
+    await send(phone, "from the phone");
+    await expect.poll(() => agent.prompts).toEqual(["from the phone"]);
+
+    await button(page, "Close").click();
+    await expect(button(page, "Revoke Phone")).toBeVisible();
+    await audit(page, "devices");
+    await button(page, "Revoke Phone").click();
+    await button(page, "Revoke").click();
+    await expect(phone.getByText("This browser is signed out")).toBeVisible();
+    await phone.goto(link);
+    await button(phone, "Pair").click();
+    await expect(phone.getByRole("alert")).toContainText(/used|expired/);
+  } finally {
+    await phone.close();
+    provider.server.close();
+  }
+});
+
+test("home lists sessions live, with those that need a decision on top and answerable", async ({ page, world }) => {
+  makeRepository(world);
+  const finished = await world.host("-title", "Upgrade the payment library");
+  await finished.exit();
+  const [busy, asking] = [
+    await world.host("-title", "Add invoice exports"),
+    await world.host("-title", "Fix the missing cent"),
+  ];
+  await busy.do(...capable, { startTurn: true });
+  await asking.do(...capable);
+  await pair(page, world);
+  await expect(page.getByRole("region", { name: "Running" }).getByRole("link")).toHaveCount(2);
+  await asking.askToRun("go test ./cart/...", { options });
+  await expect(card(page)).toContainText("go test ./cart/...");
+  await expect(page.locator(".summary")).toHaveText([
+    /missing cent.*shop.*fix-rounding.*Needs a decision.*\$0\.42/,
+    /invoice exports.*Working/,
+    /payment library.*Ended/,
+  ]);
+  await audit(page, "home");
+  await button(page, "Allow").click();
+  await expect.poll(() => asking.decisions).toMatchObject([{ optionId: "once" }]);
+  await expect(page.getByRole("region", { name: "Needs you" })).toBeHidden();
+  world.browserWire.cut();
+  await expect(page.getByText("This list may be out of date.")).toBeVisible();
+});
+
+test("an owner makes a link that works, and revokes it; a revocation that fails says so", async ({
+  page,
+  browser,
+  viewport,
+  world,
+}) => {
+  const agent = await world.host();
+  await openAsOwner(page, world, agent);
+  await openDetails(page);
+  await button(page, "Share").click();
+  await page.getByLabel("Watch and prompt").check();
+  await page.getByLabel("Name", { exact: true }).fill("Zoë");
+  await audit(page, "share");
+  await button(page, "Create link").click();
+  const link = await scan(page.getByRole("img", { name: "QR code" }));
+  await expect(page.getByRole("textbox", { name: "Link" })).toHaveValue(link);
+  await audit(page, "share-made");
+
+  const guest = await browser.newPage({ viewport });
+  await guest.goto(link);
+  await send(guest, "hello from a guest");
+  await expect.poll(() => agent.prompts).toEqual(["hello from a guest"]);
+  await expect(page.locator(".caption")).toHaveText("Zoë");
+  await page.route("**/RevokeLinks", (route) => route.abort(), { times: 1 });
+  await button(page, "Revoke Zoë").click();
+  await expect(page.getByRole("alert")).toContainText("The link may still work.");
+  await button(page, "Revoke Zoë").click();
+  await expect(guest.getByText("This link no longer works")).toBeVisible();
+  await guest.close();
+});
+
+test("two tabs outlive their tokens, and after signing out each says so and stops trying", async ({
+  page,
+  context,
+  world,
+}) => {
+  await world.begin("--access-ttl", "2s");
+  const agent = await world.host();
+  await openAsOwner(page, world, agent);
+  const tabs = [page, await context.newPage()];
+  await tabs[1]?.goto(page.url());
+  for (const tab of tabs) await expect(composer(tab)).toBeVisible();
+  world.browserWire.cut();
+  // Time itself is the condition: both tokens must have run out.
+  await page.waitForTimeout(2_100);
+  await agent.emit({ reply: { text: "After the expiry." } });
+  world.browserWire.mend();
+  for (const tab of tabs) await expect(transcript(tab)).toContainText("After the expiry.");
+
+  await context.clock.install();
+  const third = await context.newPage();
+  await third.goto(`${world.origin}/devices`);
+  await button(third, "Sign out Phone").click();
+  await button(third, "Sign out").click();
+  await expect(third.getByText("Follow your coding agents")).toBeVisible();
+  for (const tab of tabs) await expect(tab.getByText("This browser is signed out")).toBeVisible();
+  await audit(page, "signed-out");
+  const asked: string[] = [];
+  context.on("request", (request) => request.url().endsWith("/IssueToken") && asked.push(request.url()));
+  await context.clock.runFor(60_000);
+  expect(asked).toEqual([]);
+});

@@ -1,0 +1,97 @@
+// These assert outcomes, and print the times that they saw: times depend on the machine.
+import type { Browser } from "@playwright/test";
+import { button, composer, expect, test, transcript } from "./rig/test";
+import type { Agent, World } from "./rig/world";
+
+const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
+
+/** Opens a link with a cold cache, and measures up to the first paint of the last line. */
+async function open(browser: Browser, world: World, link: string, lastLine: number) {
+  const page = await browser.newPage();
+  await page.addInitScript((wanted) => {
+    new MutationObserver((_, observer) => {
+      if (!document.querySelector(".rows > :last-child")?.textContent?.startsWith(wanted)) return;
+      observer.disconnect();
+      requestAnimationFrame(() => document.body.setAttribute("data-ms", `${performance.now()}`));
+    }).observe(document, { childList: true, subtree: true });
+  }, `Line ${lastLine} of`);
+  const before = world.browserWire.received;
+  await page.goto(link);
+  const ms = Number(await page.locator("body[data-ms]").getAttribute("data-ms"));
+  const bytes = world.browserWire.received - before;
+  await page.close();
+  return { ms, bytes };
+}
+
+async function filled(agent: Agent, count: number): Promise<string> {
+  await agent.do({ fill: count });
+  await agent.relayed(count);
+  return agent.link("view");
+}
+
+test("a session of 100,000 events opens with no more work than one of 100 @heavy", async ({ browser, world }) => {
+  const [small, large] = [await filled(await world.host(), 100), await filled(await world.host(), 100_000)];
+  const runs = [];
+  for (let i = 0; i < 5; i++)
+    runs.push([await open(browser, world, small, 100), await open(browser, world, large, 100_000)] as const);
+  const [smallMs, largeMs] = [median(runs.map(([a]) => a.ms)), median(runs.map(([, b]) => b.ms))];
+  const [smallBytes, largeBytes] = [median(runs.map(([a]) => a.bytes)), median(runs.map(([, b]) => b.bytes))];
+  console.log(
+    `100 events: ${smallMs.toFixed()} ms, ${smallBytes} bytes. 100,000: ${largeMs.toFixed()} ms, ${largeBytes} bytes.`,
+  );
+  expect(largeBytes).toBeLessThan(Math.min(150_000, smallBytes * 1.05));
+});
+
+test("a 500 MB session opens at its newest page, and a small one beside it is unaffected @heavy", async ({
+  browser,
+  world,
+}) => {
+  const huge = await world.host();
+  const output = "0123456789 abcdefghi\n".repeat(10_000);
+  for (let i = 0; i < 2_400; i++) await huge.emit({ toolResult: { callId: `${i}`, output } });
+  await huge.do({ fill: 1 });
+  await huge.relayed(2_401);
+  const opened = await open(browser, world, await huge.link("view"), 1);
+  const beside = await open(browser, world, await filled(await world.host(), 10), 10);
+  console.log(`500 MB: ${opened.ms.toFixed()} ms, ${opened.bytes} bytes. Beside it: ${beside.ms.toFixed()} ms.`);
+  expect(opened.bytes).toBeLessThan(3_000_000);
+});
+
+test("with 20,000 events, 100 drafts a second and a slow CPU, typing works and the place holds @heavy", async ({
+  page,
+  context,
+  world,
+}) => {
+  const agent = await world.host();
+  await agent.do({ emit: { reply: { text: "The very first." } } }, { fill: 20_000 });
+  await agent.relayed(20_000);
+  await page.goto(await agent.link());
+  await button(page, "Search").click();
+  await page.getByRole("searchbox").fill("very first");
+  await expect(page.getByText("The very first.")).toBeInViewport();
+  await button(page, "Close search").click();
+  await button(page, "Latest").click();
+  await agent.do({ stream: "endless" });
+  await expect(transcript(page)).toContainText("word50");
+  await (await context.newCDPSession(page)).send("Emulation.setCPUThrottlingRate", { rate: 4 });
+
+  await composer(page).evaluate((field) => {
+    const delays: number[] = [];
+    field.addEventListener("keydown", ({ timeStamp }) =>
+      requestAnimationFrame(() =>
+        field.setAttribute("data-delays", `${delays.push(performance.now() - timeStamp) && delays}`),
+      ),
+    );
+  });
+  await composer(page).pressSequentially("typed while following, ", { delay: 50 });
+  await transcript(page).evaluate((feed) => feed.scrollBy(0, -500));
+  const row = page.getByText("Line 19995 of");
+  await expect(button(page, "Latest")).toBeVisible();
+  const place = await row.boundingBox();
+  await composer(page).pressSequentially("and while reading", { delay: 50 });
+  await expect(composer(page)).toHaveValue("typed while following, and while reading");
+  expect(await row.boundingBox()).toEqual(place);
+  expect(await page.locator(".row").count()).toBeLessThanOrEqual(151);
+  const delays = (await composer(page).getAttribute("data-delays"))?.split(",").map(Number) ?? [];
+  console.log(`Key to frame: median ${median(delays).toFixed()} ms, worst ${Math.max(...delays).toFixed()} ms.`);
+});
