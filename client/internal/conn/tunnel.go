@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/perch/perch/internal/limits"
+	"github.com/perch/perch/internal/tunnel"
 )
 
 // dialTunnel opens a WebSocket that lasts no longer than ctx, and returns the
@@ -33,7 +34,7 @@ func dialTunnel(ctx context.Context, relay *url.URL, secure *tls.Config) (grpc.D
 	if err != nil {
 		return nil, explainUpgrade(response, err)
 	}
-	conn := tunnel{websocket.NetConn(ctx, socket, websocket.MessageBinary), socket}
+	conn := tunnel.Conn(ctx, socket)
 	context.AfterFunc(ctx, func() { conn.Close() })
 	var used atomic.Bool
 	return grpc.WithContextDialer(func(context.Context, string) (net.Conn, error) {
@@ -42,18 +43,6 @@ func dialTunnel(ctx context.Context, relay *url.URL, secure *tls.Config) (grpc.D
 		}
 		return conn, nil
 	}), nil
-}
-
-type tunnel struct {
-	net.Conn
-	socket *websocket.Conn
-}
-
-// Close skips the WebSocket's closing handshake, which would wait on a silent peer.
-func (t tunnel) Close() error {
-	err := t.socket.CloseNow()
-	_ = t.Conn.Close() // It stops the connection's timers.
-	return err
 }
 
 func checkProxy(_ context.Context, proxy *url.URL, _ *http.Request, response *http.Response) error {

@@ -52,8 +52,8 @@ func (s *Server) addressGRPC(ctx context.Context, call *tap.Info) (context.Conte
 		return ctx, nil
 	}
 	// No proxy has seen the headers inside a tunnel, so they count for nothing.
-	if tunnelled, ok := from.Addr.(tunnelAddr); ok {
-		return service.WithAddress(ctx, tunnelled.Addr), nil
+	if inside, ok := from.Addr.(tunnelAddr); ok {
+		return service.WithAddress(ctx, inside.Addr), nil
 	}
 	return service.WithAddress(ctx, clientAddress(s.TrustedProxies, from.Addr.String(), call.Header.Get(forwardedFor))), nil
 }

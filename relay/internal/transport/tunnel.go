@@ -7,6 +7,7 @@ import (
 
 	"github.com/coder/websocket"
 
+	"github.com/perch/perch/internal/tunnel"
 	"github.com/perch/perch/relay/internal/service"
 )
 
@@ -22,27 +23,18 @@ func (s *Server) serveTunnel(w http.ResponseWriter, r *http.Request) {
 		return // Accept has answered.
 	}
 	s.Service.Metrics.FellBack.WithLabelValues("tunnel").Inc()
-	s.http2.give(tunnel{websocket.NetConn(s.stopped, socket, websocket.MessageBinary), socket, tunnelAddr{service.Address(r.Context())}})
+	s.http2.give(tunnelled{tunnel.Conn(s.stopped, socket), tunnelAddr{service.Address(r.Context())}})
 }
 
-type tunnel struct {
+type tunnelled struct {
 	net.Conn
-	socket *websocket.Conn
 	client tunnelAddr
 }
 
-// Close skips the WebSocket's closing handshake, which would wait on a silent
-// peer. HTTP/2 has said its own goodbye.
-func (t tunnel) Close() error {
-	err := t.socket.CloseNow()
-	_ = t.Conn.Close() // It stops the connection's timers.
-	return err
-}
-
-func (t tunnel) RemoteAddr() net.Addr { return t.client }
+func (t tunnelled) RemoteAddr() net.Addr { return t.client }
 
 // LocalAddr is not a TCP address, since the site was checked at the upgrade.
-func (tunnel) LocalAddr() net.Addr { return tunnelAddr{} }
+func (tunnelled) LocalAddr() net.Addr { return tunnelAddr{} }
 
 type tunnelAddr struct{ netip.Addr }
 
