@@ -10,21 +10,16 @@ import (
 
 	"github.com/perch/perch/client"
 	"github.com/perch/perch/client/agent/claude"
-	"github.com/perch/perch/client/agent/codex"
 	"github.com/perch/perch/internal/testkit/agents"
 	"github.com/perch/perch/internal/testkit/agents/hosted"
 	"github.com/perch/perch/internal/testkit/model"
 )
 
-// converse leaves an agent with a conversation that no other device knows of.
-func converse(t *testing.T, box *agents.Sandbox, agent client.Agent, messages int) (id string, talk []string) {
-	t.Helper()
-	box.Enter()
-	run := hosted.Start(t, agent, box.Folder)
+// converse leaves an agent with a conversation of its own.
+func converse(run *hosted.View, messages int) (id string, talk []string) {
 	for i := range messages / 2 {
 		run.Turn(fmt.Sprint("earlier ", i))
 	}
-	run.Stop()
 	if talk = run.Talk(); len(talk) != messages {
 		run.Fatalf("the conversation has %d messages", len(talk))
 	}
@@ -33,7 +28,10 @@ func converse(t *testing.T, box *agents.Sandbox, agent client.Agent, messages in
 
 func TestHeadlessClaudeImportsWhatTheSessionLacks(t *testing.T) {
 	box := agents.Claude(t)
-	id, talk := converse(t, box, claude.Headless(nil), 6)
+	box.Enter()
+	first := hosted.Start(t, claude.Headless(nil), box.Folder)
+	id, talk := converse(first.View, 6)
+	first.Stop()
 	device := hosted.NewDevice(t)
 	run := device.Run(claude.Headless([]string{"--resume", id}), client.HostOptions{Folder: box.Folder})
 	run.Turn("adopted")
@@ -50,11 +48,14 @@ func TestHeadlessClaudeImportsWhatTheSessionLacks(t *testing.T) {
 
 func TestHeavyResumingAHundredMessagesAndAddingTwo(t *testing.T) {
 	forEachUI(t, func(d *desk) {
-		headless, appends, copies := claude.Headless, "--resume ID", "--resume ID --fork-session"
+		appends, copies := "--resume ID", "--resume ID --fork-session"
 		if d.command == "codex" {
-			headless, appends, copies = codex.Headless, "resume ID", "fork ID"
+			appends, copies = "resume ID", "fork ID"
 		}
-		id, talk := converse(d.t, d.box, headless(nil), 100)
+		d.start("--json")
+		id, talk := converse(d.View, 100)
+		d.tmux("send-keys", "C-c")
+		d.shows("status ")
 		add := func(flags, args, prompt string) {
 			d.launch(flags, strings.Replace(args, "ID", id, 1))
 			d.Turn(prompt)

@@ -56,6 +56,7 @@ func runSuite(t *testing.T, box *agents.Sandbox, agent func(args []string) clien
 	s.interruptsARequest()
 	s.interruptsACommand()
 	s.reportsAnError()
+	s.changesSettings()
 	s.leavesNothingRunning()
 
 	before := s.Talk()
@@ -143,9 +144,24 @@ func (s suite) interruptsACommand() {
 
 func (s suite) reportsAnError() {
 	s.Say(s.box.Model.On("fail now", model.Step{Status: 400, Text: "the model is unwell"}))
-	if end := s.TurnEnds(sessionv1.TurnEnd_REASON_ERROR); !strings.Contains(end.GetMessage(), "the model is unwell") {
+	if end := s.TurnEnds(sessionv1.TurnEnd_REASON_ERROR); !strings.HasSuffix(end.GetMessage(), "the model is unwell") {
 		s.Fatalf("the turn ended with %v", end)
 	}
+}
+
+func (s suite) changesSettings() {
+	menu, before := hosted.Must(s.Menu(s.Context())), s.State().GetAgent()
+	chosen := menu.GetModels()[len(menu.GetModels())-1].GetId()
+	s.Apply(hosted.SetModel(chosen))
+	s.Turn(s.box.Model.On("who are you", model.Step{Text: "Somebody new."}))
+	if was, is := s.box.Model.Requests("fail now")[0].Model, s.box.Model.Requests("who are you")[0].Model; was == is {
+		s.Fatalf("after choosing %s the model is still %s", chosen, is)
+	}
+	for _, mode := range []string{menu.GetPermissionModes()[1].GetId(), before.GetPermissionMode()} {
+		s.Apply(hosted.SetMode(mode))
+		s.Until("the mode "+mode, func() bool { return s.State().GetAgent().GetPermissionMode() == mode })
+	}
+	s.Apply(hosted.SetModel(before.GetModel()))
 }
 
 func (s suite) leavesNothingRunning() {

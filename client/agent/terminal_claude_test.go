@@ -51,11 +51,11 @@ func TestHeavyTheLinkIsShownAndNotStored(t *testing.T) {
 	forEachUI(t, func(d *desk) {
 		d.launch("")
 		if d.command == "claude" {
-			d.shows("1 watching (ada")
+			d.shows("1 watching (")
 			d.enter("/perch")
 		}
-		d.shows("/s/")
-		link := regexp.MustCompile(`http://\S+#\S+`).FindString(regexp.MustCompile(`\n +(\S+)\n`).ReplaceAllString(d.screen(), "$1\n"))
+		d.shows("For a phone")
+		link := strings.Join(strings.Fields(regexp.MustCompile(`(?s)(http://.*?)For a phone`).FindStringSubmatch(d.screen())[1]), "")
 		d.device.Watch(link).Turn("by the link")
 		d.quit()
 		secret := link[len(link)-20:]
@@ -126,7 +126,8 @@ func TestHeavyClaudeQuestionsAndPlans(t *testing.T) {
 	}
 
 	d.Turn("/plan")
-	d.Turn("think first")
+	d.enter("think first")
+	d.TurnEnds(done)
 	path := regexp.MustCompile(`/[^\s"]*/plans/[\w-]+\.md`).FindString(d.box.Model.Requests("think first")[0].Body)
 	d.Say(d.box.Model.On("now plan", use("Write", object{"file_path": path, "content": "1. Paint it."}), use("ExitPlanMode", object{}), model.Step{Command: "touch asked"}))
 	if request = d.NextRequest(); request.GetKind() != sessionv1.Request_KIND_PLAN || request.GetText() != "1. Paint it." {

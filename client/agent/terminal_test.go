@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"github.com/perch/perch/internal/testkit/agents"
 	"github.com/perch/perch/internal/testkit/agents/hosted"
@@ -57,6 +58,7 @@ type desk struct {
 func newDesk(t *testing.T, u ui) *desk {
 	t.Helper()
 	need.Heavy(t)
+	t.Parallel()
 	d := &desk{ui: u, t: t, box: u.sandbox(t), device: hosted.NewDevice(t)}
 	d.socket = filepath.Join(d.box.Home, "tmux")
 	d.perch, d.tmuxProgram = hosted.Must(buildPerch()), need.Program(t, "tmux")
@@ -120,7 +122,11 @@ func (d *desk) tmux(args ...string) string {
 	return string(out)
 }
 
-func (d *desk) screen() string { return strings.TrimSpace(d.tmux("capture-pane", "-p", "-J")) }
+func (d *desk) screen() string {
+	// Tests poll this, and a tight loop of processes would starve the agent.
+	time.Sleep(30 * time.Millisecond)
+	return strings.TrimSpace(d.tmux("capture-pane", "-p", "-J"))
+}
 
 func (d *desk) shows(text string) {
 	d.t.Helper()
@@ -154,7 +160,7 @@ func (d *desk) answer(key string) {
 	d.shows(d.dialog)
 	d.Until("the dialog to take "+key, func() bool {
 		d.tmux("send-keys", key)
-		for range 50 {
+		for range 20 {
 			if !strings.Contains(d.screen(), d.dialog) {
 				return true
 			}
@@ -189,6 +195,11 @@ func (d *desk) runs(prompt, command string) string {
 	return d.box.Model.On(prompt, model.Step{Command: command}, model.Step{Text: "Finished."})
 }
 
+// awaitGo is a command that runs until letGo.
+const awaitGo = "until rm go 2>/dev/null; do sleep 0.1; done"
+
+func (d *desk) letGo() { hosted.Must(0, os.WriteFile(filepath.Join(d.box.Folder, "go"), nil, 0o600)) }
+
 func (d *desk) resolves(outcome sessionv1.Resolution_Outcome) {
 	d.t.Helper()
 	if got := hosted.Next(d.View, (*sessionv1.Event).GetResolution); got.GetOutcome() != outcome {
@@ -198,6 +209,8 @@ func (d *desk) resolves(outcome sessionv1.Resolution_Outcome) {
 
 func forEachUI(t *testing.T, test func(*desk)) {
 	t.Helper()
+	need.Heavy(t)
+	t.Parallel()
 	for _, u := range []ui{claudeUI, codexUI} {
 		t.Run(u.command, func(t *testing.T) { test(newDesk(t, u)) })
 	}
@@ -252,12 +265,12 @@ func (d *desk) aRemoteAllowClosesTheDialog() {
 }
 
 func (d *desk) aLocalAnswerClosesTheCard() {
-	d.Say(d.runs("make the second", "touch second; until rm go; do sleep 0.1; done"))
+	d.Say(d.runs("make the second", "touch second; "+awaitGo))
 	d.NextRequest()
 	d.answer("Enter")
 	// The card must close while the command is still running.
 	d.resolves(sessionv1.Resolution_OUTCOME_ALLOWED)
-	hosted.Must(0, os.WriteFile(filepath.Join(d.box.Folder, "go"), nil, 0o600))
+	d.letGo()
 	d.TurnEnds(done)
 
 	d.Say(d.runs("make the third", "touch third"))
@@ -286,15 +299,16 @@ func (d *desk) aRemotePromptDoesNotAnswerADialog() {
 }
 
 func (d *desk) textTypedDuringATurnIsMirrored() {
-	release := make(chan struct{})
-	d.Say(d.box.Model.On("take your time", model.Step{Text: "Slowly does it.", Hold: release, Command: "touch fifth"}))
-	d.Drafted("Slowly")
-	d.enter(d.says("one more thing", "Noted."))
-	d.shows("one more thing")
-	close(release)
+	d.Say(d.runs("take your time", awaitGo))
 	d.Allow(d.NextRequest())
-	d.TurnEnds(done)
-	if talk := d.Talk(); !slices.Equal(talk[len(talk)-3:], []string{"Slowly does it.", "> one more thing", "Noted."}) {
+	d.hides(d.dialog)
+	d.enter(d.says("one more thing", "Noted."))
+	d.letGo()
+	d.Until("the answer to it", func() bool {
+		return slices.Contains(d.Talk(), "Noted.") && d.State().GetStatus() == sessionv1.State_STATUS_IDLE
+	})
+	d.SkipToNow()
+	if talk := strings.Join(d.Talk(), "|"); strings.Count(talk, "one more thing") != 1 || !strings.HasSuffix(talk, "|> one more thing|Noted.") {
 		d.Fatalf("the session reads %q", talk)
 	}
 }
@@ -334,7 +348,7 @@ func (d *desk) nothingInternalReachedTheViewer() {
 	}
 }
 
-func TestHeavyContinuingDoublesNothing(t *testing.T) {
+func TestHeavyContinuingResumesOrSaysWhyNot(t *testing.T) {
 	forEachUI(t, func(d *desk) {
 		d.launch("")
 		d.enter(d.says("typed first", "One."))
@@ -349,5 +363,13 @@ func TestHeavyContinuingDoublesNothing(t *testing.T) {
 		if n := strings.Count(requests[len(requests)-1].Body, "typed first"); n != 1 {
 			d.Fatalf("the agent has the first prompt %d times", n)
 		}
+
+		d.quit()
+		for _, store := range []string{".claude/projects", ".codex/sessions"} {
+			hosted.Must(0, os.RemoveAll(filepath.Join(d.box.Home, store)))
+		}
+		d.launch("--continue")
+		hosted.Next(d.View, (*sessionv1.Event).GetNotice, func(n *sessionv1.Notice) bool { return strings.Contains(n.GetText(), "could not resume") })
+		d.Turn("starting anew")
 	})
 }

@@ -120,6 +120,11 @@ func TestWhatIsNotUnderstoodIsRefusedOrSkipped(t *testing.T) {
 	run, p, finish := inTurn(t)
 	p.update("hologram", `"error":"the lamp has blown"`)
 	p.update("plan", `"entries":[{"content":"Wash","priority":"high","status":"in_progress"}]`)
+	p.update("tool_call", `"toolCallId":"c","title":"Odd","kind":"dance","status":"completed","locations":7,`+
+		`"content":[{"type":"smell"},{"type":"content","content":{"type":"taste"}},{"type":"content","content":{"type":"text","text":"kept"}}]`)
+	if result := hosted.Next(run.View, (*sessionv1.Event).GetToolResult, func(r *sessionv1.ToolResult) bool { return r.GetCallId() == "c" }); result.GetOutput() != "kept" {
+		t.Errorf("got %v", result)
+	}
 	p.Say(`{"jsonrpc":"2.0","id":1,"method":"fs/read_text_file","params":{}}`)
 	p.Hear(`"code":-32601`)
 	finish("result", `{"stopReason":"max_tokens"}`)

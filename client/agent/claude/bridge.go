@@ -153,7 +153,11 @@ func (b *bridge) serveHook(w http.ResponseWriter, r *http.Request) {
 	readBody(r, &h)
 	switch h.Event {
 	case "SessionStart":
-		b.mirror.do(r.Context(), func() { b.mirror.follow(h.Conversation, h.Transcript, h.Source) })
+		// Claude Code waits for this hook, and must not wait for a long history.
+		select {
+		case b.mirror.tasks <- func() { b.mirror.follow(h.Conversation, h.Transcript, h.Source) }:
+		case <-r.Context().Done():
+		}
 	case "PermissionRequest":
 		h.Input = h.ToolInput
 		if decision := b.mirror.ask(r.Context(), &h.permission, arrived); decision != nil {

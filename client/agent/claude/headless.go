@@ -93,7 +93,7 @@ func (h *headless) Start(ctx context.Context, session *client.Session) (err erro
 // importHistory imports a resumed conversation as soon as its id is known.
 func (h *headless) importHistory(conversation string) {
 	if conversation != "" && !h.resumed.IsZero() {
-		(&transcript{path: findTranscript(conversation)}).importHistory(h.session, h.resumed)
+		scanHistory(h.session, findTranscript(conversation), h.resumed).importInto(h.session)
 		h.resumed = time.Time{}
 	}
 }

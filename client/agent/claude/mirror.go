@@ -40,9 +40,11 @@ type mirror struct {
 
 	conversation string
 	main         transcript
-	since        time.Time
-	subagents    map[string]*transcript
-	unread       []*storedRecord
+	// since divides history from live records.
+	since     time.Time
+	copying   bool
+	subagents map[string]*transcript
+	unread    []*storedRecord
 
 	turn     turn
 	asks     []*ask
@@ -123,7 +125,7 @@ func (m *mirror) follow(conversation, path, source string) {
 	if source == "clear" {
 		m.emit(adapt.Divider(sessionv1.Divider_KIND_CLEARED))
 	}
-	m.conversation, m.main, m.since, m.subagents = conversation, transcript{path: path}, time.Now(), nil
+	m.conversation, m.main, m.since, m.copying, m.subagents = conversation, transcript{path: path}, time.Now(), false, map[string]*transcript{}
 	if source == "clear" || source == "startup" {
 		// All of it is new.
 		m.since = time.Time{}
@@ -162,20 +164,23 @@ func (m *mirror) read() {
 	if m.main.path == "" && m.conversation != "" {
 		m.main.path = findTranscript(m.conversation)
 	}
-	if info, err := os.Stat(m.main.path); err != nil || info.Size() == 0 {
+	if m.main.path == "" {
 		return
 	}
 	if m.main.offset == 0 && !m.since.IsZero() {
-		m.unread = m.main.importHistory(m.session, m.since)
+		past := scanHistory(m.session, m.main.path, m.since)
+		// A fork's copy is written late and in pieces, and is whole once something follows it.
+		if m.copying = m.copying || !past.hasMessages; m.copying && !past.hasLiveMessages() {
+			return
+		}
+		past.importInto(m.session)
+		m.main, m.unread = past.transcript, past.live
 	}
 	keep := func(r *storedRecord) { m.unread = append(m.unread, r) }
 	m.main.read(keep, adapt.Warner(m.session))
 
 	dir := filepath.Join(strings.TrimSuffix(m.main.path, ".jsonl"), "subagents")
 	entries, _ := os.ReadDir(dir)
-	if m.subagents == nil {
-		m.subagents = map[string]*transcript{}
-	}
 	for _, entry := range entries {
 		name, isTranscript := strings.CutSuffix(entry.Name(), ".jsonl")
 		if !isTranscript {
@@ -232,7 +237,7 @@ func (m *mirror) show(r *storedRecord, event *sessionv1.Event) {
 			m.commands = slices.Delete(m.commands, i, i+1)
 			return
 		}
-		if r.Origin.Name == pluginName && !r.time().Before(m.since) {
+		if r.Origin.Name == pluginName {
 			return
 		}
 	case *sessionv1.Event_Reply:

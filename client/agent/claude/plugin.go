@@ -24,7 +24,7 @@ const (
 	permissionSeconds = 24 * 60 * 60
 )
 
-func init() {
+func init() { //nolint:gochecknoinits // The hook must be diverted before the main of any program.
 	if len(os.Args) == 3 && os.Args[1] == hookArg {
 		relayHook(os.Args[2])
 		syscall.Exit(0)

@@ -153,8 +153,9 @@ export function register(on) {
 
   on("ui.render", { component: "AbovePrompt" }, ($, e, next) => {
     if (band.length === 0 || e.props.hasSurvey) return next(e);
-    const { Box, Text } = $.ui.resolve(e);
-    return h(Box, { flexDirection: "column" }, ...band.map((line) => h(Text, {}, line)));
+    const { Box, Link, Text } = $.ui.resolve(e);
+    const draw = (line) => h(Text, {}, /^https?:\/\/\S+$/.test(line) ? h(Link, { href: line }) : line);
+    return h(Box, { flexDirection: "column" }, ...band.map(draw));
   });
 
   on("ui.render", { component: "ToolUse" }, ($, e, next) => {

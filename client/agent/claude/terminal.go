@@ -134,6 +134,9 @@ func terminalMenu() *sessionv1.Menu {
 
 func (t *terminal) footer() footer {
 	shown := footer{Label: "/perch: " + watchers(t.session.Audience())}
+	if t.session.Paused() {
+		shown.Label = "/perch: paused"
+	}
 	if t.mirror.held.Load() > 0 {
 		shown.Waiting = "A subagent is waiting for permission. Answer in a viewer, or type /perch to answer here."
 	}

@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"io"
 	"os"
-	"path/filepath"
 	"time"
 
-	"github.com/perch/perch/client"
 	"github.com/perch/perch/client/agent/internal/adapt"
 	"github.com/perch/perch/client/agent/supervisor"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
@@ -104,40 +102,4 @@ func lastLineEnd(file io.ReaderAt, start, end int64) int64 {
 		}
 	}
 	return start
-}
-
-// importHistory imports the records from before a time that the session lacks:
-// those after the last one that it has. That holds whether Claude Code appends to
-// a conversation or copies it, as a copy keeps the ids. It returns the later
-// records, which are live.
-func (t *transcript) importHistory(session *client.Session, before time.Time) (live []*storedRecord) {
-	history := transcript{path: t.path}
-	from, to := 0, 0
-	t.read(func(r *storedRecord) {
-		if live != nil || !r.time().Before(before) {
-			live = append(live, r)
-		} else if to++; session.Mirrored(r.UUID) {
-			from = to
-		}
-	}, adapt.Warner(session))
-
-	// The file is read a second time, because it may be too large to keep.
-	session.Import(func(yield func(*sessionv1.Event) bool) {
-		translate, at := newTranslator(&adapt.Skipped{}), 0
-		// The last run's final prompt and error are in the session under other ids.
-		atSeam := from > 0 || session.Previous().GetConversationId()+".jsonl" == filepath.Base(t.path)
-		history.read(func(r *storedRecord) {
-			if at++; at <= from || at > to || session.Posted(r.UUID) || atSeam && (r.StoredAPIError || r.Origin.Name == pluginName) {
-				return
-			}
-			for _, event := range translate.stored(r) {
-				atSeam = false
-				if event.TimeUnixMs = max(0, r.time().UnixMilli()); !yield(event) {
-					to = 0
-					return
-				}
-			}
-		}, func(string) {})
-	})
-	return live
 }

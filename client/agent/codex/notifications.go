@@ -163,9 +163,17 @@ func (t *thread) turnCompleted(done turn) {
 	case done.Status == "failed":
 		reason = sessionv1.TurnEnd_REASON_ERROR
 	}
-	// What was cut short never completes, though a finished turn's commands may.
+	// A finished turn's commands may run on.
+	t.cutShort(func(open *openItem) bool { return reason != sessionv1.TurnEnd_REASON_DONE || open.call() == nil })
+	t.doing("", "")
+	t.turn = ""
+	t.session.EndTurn(reason, adapt.Unquote(done.Error.Message))
+}
+
+// cutShort finishes items of the running turn that Codex never will.
+func (t *thread) cutShort(which func(*openItem) bool) {
 	for id, open := range t.items {
-		if open.turn != t.turn || reason == sessionv1.TurnEnd_REASON_DONE && open.call() != nil {
+		if open.turn != t.turn || !which(open) {
 			continue
 		}
 		delete(t.items, id)
@@ -174,9 +182,6 @@ func (t *thread) turnCompleted(done turn) {
 			t.complete(&open.item, "", true)
 		}
 	}
-	t.doing("", "")
-	t.turn = ""
-	t.session.EndTurn(reason, done.Error.Message)
 }
 
 func (t *thread) itemChanged(method string, n *notification, parent string) {
@@ -186,6 +191,9 @@ func (t *thread) itemChanged(method string, n *notification, parent string) {
 	}
 	switch method {
 	case "item/started":
+		if it.Type == "userMessage" && parent == "" {
+			t.cutShort(func(open *openItem) bool { return open.Type == "agentMessage" })
+		}
 		t.items[it.ID] = &openItem{item: *it, turn: n.TurnID, parent: parent}
 		if call := it.call(); call != nil {
 			t.emit(parent, adapt.Call(call))

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -143,7 +144,17 @@ func (p *proxy) showLink(ctx context.Context) {
 	p.thread.mu.Unlock()
 	message, _ := json.Marshal(object{"method": "item/completed", "params": object{
 		"threadId": id, "turnId": "perch", "completedAtMs": time.Now().UnixMilli(),
-		"item": object{"type": "agentMessage", "id": "perch", "text": "```\n" + text + "\n```"},
+		"item": object{"type": "agentMessage", "id": "perch", "text": asMarkdown(text)},
 	}})
 	_ = p.toUI.Write(ctx, websocket.MessageText, message)
+}
+
+// asMarkdown keeps an address, and the QR code below it, exactly as they are.
+func asMarkdown(text string) string {
+	before, rest, _ := strings.Cut(text, "\nhttp")
+	address, after, found := strings.Cut(rest, "\n")
+	if !found {
+		return text
+	}
+	return before + "\n\n`http" + address + "`\n\n```\n" + after + "\n```"
 }

@@ -1,8 +1,10 @@
 package codex
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -119,7 +121,26 @@ func (t *terminal) resumeArgs(session *client.Session) []string {
 	if id == "" || slices.Contains(t.args, "resume") || slices.Contains(t.args, "fork") {
 		return nil
 	}
+	// The UI would exit, and so would that of every later run.
+	if isGone(id) {
+		adapt.CannotResume(session, errors.New("its thread is gone"))
+		return nil
+	}
 	return []string{"resume", id}
+}
+
+// isGone reports whether no file among Codex's sessions is named for a thread.
+func isGone(thread string) bool {
+	home, _ := os.UserHomeDir()
+	sessions := os.DirFS(filepath.Join(cmp.Or(os.Getenv("CODEX_HOME"), filepath.Join(home, ".codex")), "sessions"))
+	gone := true
+	_ = fs.WalkDir(sessions, ".", func(path string, _ fs.DirEntry, _ error) error {
+		if gone = !strings.Contains(path, thread); gone {
+			return nil
+		}
+		return fs.SkipAll
+	})
+	return gone
 }
 
 func (t *terminal) Handle(ctx context.Context, input client.Input) error {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 
@@ -47,7 +48,7 @@ func Records(r io.Reader, record func([]byte), log io.Writer, warn func(string))
 			_, _ = log.Write(line)
 			_, _ = io.WriteString(log, "\n")
 		}
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return nil
 		} else if err != nil {
 			return err
@@ -59,7 +60,7 @@ func Records(r io.Reader, record func([]byte), log io.Writer, warn func(string))
 // size of a line that is over the limit.
 func readLine(reader *bufio.Reader) (line []byte, size int, err error) {
 	piece, err := reader.ReadSlice('\n')
-	if err != bufio.ErrBufferFull { //nolint:errorlint // ReadSlice returns it unwrapped.
+	if !errors.Is(err, bufio.ErrBufferFull) {
 		return piece, len(piece), err
 	}
 	var pieces [][]byte
@@ -69,7 +70,7 @@ func readLine(reader *bufio.Reader) (line []byte, size int, err error) {
 		} else {
 			pieces = nil
 		}
-		if err != bufio.ErrBufferFull { //nolint:errorlint // As above.
+		if !errors.Is(err, bufio.ErrBufferFull) {
 			break
 		}
 		piece, err = reader.ReadSlice('\n')

@@ -6,6 +6,7 @@
 package model
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -120,7 +121,7 @@ func (s *Server) serve(d dialect) http.HandlerFunc {
 		}
 		_ = json.Unmarshal(body, &common)
 		s.mu.Lock()
-		s.requests = append(s.requests, Request{Model: common.Model, Body: string(body)})
+		s.requests = append(s.requests, Request{Model: cmp.Or(common.Model, r.PathValue("call")), Body: string(body)})
 		step := Step{Text: Fallback}
 		// A request with no tools is a side job, such as a title, that quotes the prompt.
 		if len(common.Tools) > 0 {

@@ -1,6 +1,7 @@
 package adapt
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -35,6 +36,14 @@ func (p *Problem) UnmarshalJSON(data []byte) error {
 		*p = Problem(data)
 	}
 	return nil
+}
+
+// Unquote returns the message in an error that is the whole body of a model's
+// response, as some agents pass it on, and any other error as it is.
+func Unquote(failure string) string {
+	var body struct{ Error Problem }
+	Decode([]byte(failure), &body)
+	return cmp.Or(string(body.Error), failure)
 }
 
 // Skipped counts the records that an adapter did not understand.

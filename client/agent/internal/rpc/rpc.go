@@ -32,15 +32,10 @@ type Error struct {
 }
 
 func (e *Error) Error() string {
-	// Some agents pass on the body of the model's own error response.
-	var quoted struct{ Error adapt.Problem }
-	if adapt.Decode([]byte(e.Message), &quoted) && quoted.Error != "" {
-		return string(quoted.Error)
-	}
 	if details := e.Data.Details + e.Data.Message; details != "" {
 		return e.Message + ": " + details
 	}
-	return e.Message
+	return adapt.Unquote(e.Message)
 }
 
 // ErrClosed fails the calls to a peer that has gone.

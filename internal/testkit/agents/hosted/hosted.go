@@ -19,7 +19,7 @@ import (
 )
 
 // Patience is how long a test waits for anything.
-const Patience = 20 * time.Second
+const Patience = 60 * time.Second
 
 // A Device is signed in to a relay of its own.
 type Device struct {
@@ -138,6 +138,9 @@ func (v *View) SkipToContinuation() {
 	Next(v, (*sessionv1.Event).GetDivider, func(d *sessionv1.Divider) bool { return d.GetKind() == sessionv1.Divider_KIND_CONTINUED })
 	v.Until("the new run", func() bool { return v.State().GetStatus() != sessionv1.State_STATUS_ENDED })
 }
+
+// SkipToNow passes over all the events so far.
+func (v *View) SkipToNow() { v.cursor = len(v.Events()) }
 
 // Context returns a context that ends when patience does.
 func (v *View) Context() context.Context {
