@@ -35,7 +35,7 @@ func TestASessionHealsOnItsTokensAfterAnyLoss(t *testing.T) {
 	viewers.expect(story, 1, 3)
 	r.ok(second(r.b.Send(r.as(guest), s.command("hello"))))
 
-	losses := [][]any{{"SCRIPT", "FLUSH"}}
+	losses := [][]any{{"SCRIPT", "FLUSH"}, {"XTRIM", "perch:session:{" + s.id + "}:log", "MAXLEN", 0}}
 	for _, key := range r.redis.Keys() {
 		losses = append(losses, []any{"DEL", key})
 	}

@@ -119,10 +119,10 @@ func isAnswer(r *relayv1.HostResponse) bool { return r.GetStored() != nil || r.G
 // stored waits for the store to hold a number.
 func (h *host) stored(seq uint64) {
 	h.Helper()
-	for at := uint64(0); ; {
+	for {
 		answer := h.must(isAnswer)
 		equal(h.rig, "a resend", answer.GetResend(), nil)
-		if at = answer.GetStored().GetSeq(); at >= seq {
+		if answer.GetStored().GetSeq() >= seq {
 			return
 		}
 	}

@@ -33,9 +33,9 @@ func (s *Store) Names(ctx context.Context, shelf store.Shelf) ([]string, error) 
 	scan := func(ctx context.Context, server goredis.Cmdable) error {
 		// A backslash quotes in a Redis pattern as it does in a regular expression.
 		keys := server.Scan(ctx, 0, regexp.QuoteMeta(prefix)+"*", 1000).Iterator()
-		for keys.Next(ctx) {
+		for key := range keys.Vals(ctx) {
 			mu.Lock()
-			names[strings.TrimPrefix(keys.Val(), prefix)] = true
+			names[strings.TrimPrefix(key, prefix)] = true
 			mu.Unlock()
 		}
 		return keys.Err()

@@ -62,7 +62,7 @@ func check(t *testing.T, url string) error {
 
 func TestABadURLIsExplainedWithoutItsPassword(t *testing.T) {
 	for url, advice := range map[string]string{
-		"localhost:6379":                                     "must look like redis://",
+		"127.0.0.1:1":                                        "must look like redis://",
 		"http://:hunter2@127.0.0.1:1":                        "must look like redis://",
 		"redis://:hunter2/x@127.0.0.1:1":                     "%2F",
 		"redis://:hunter2#x@127.0.0.1:1":                     "%23",

@@ -27,7 +27,7 @@ local function load()
     updated = tonumber(f[8]) or 0, seen = tonumber(f[9]) or 0, online = tonumber(f[10]) or 0, expires = 0,
   }
   -- Either key may vanish. The log counts only while both are there.
-  if f[4] and redis.call('EXISTS', LOG) == 1 then
+  if f[4] and redis.call('XLEN', LOG) > 0 then
     s.writer, s.head, s.seq, s.first, s.bytes = f[3], f[4], tonumber(f[5]), tonumber(f[6]), tonumber(f[7])
   end
   return s
