@@ -3,6 +3,8 @@ package client_test
 import (
 	"context"
 	"net"
+	"os"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -121,5 +123,27 @@ func TestTheHostTrustsNoRelayWithCommands(t *testing.T) {
 	s.await("the last prompt", func() bool { return slices.Contains(p.heard(), "last") })
 	if got := p.heard(); len(got) != 1 {
 		t.Errorf("after a restart the agent heard %q", got)
+	}
+}
+
+func TestARevokedLinksQueuedPromptNeverRuns(t *testing.T) {
+	s := newStage(t)
+	p := s.host()
+	p.Describe(func(agent *sessionv1.Agent) {
+		agent.Capabilities = []sessionv1.Capability{sessionv1.Capability_CAPABILITY_PROMPT}
+	})
+	p.StartTurn()
+	link := s.share(p, relayv1.Role_ROLE_PROMPT)
+	must(s.watch(link.URL, client.WatchOptions{}).Prompt(s.ctx(), "the guest's"))
+	must(s.watch(p.host.ID(), client.WatchOptions{}).Prompt(s.ctx(), "the owner's"))
+	must(must(s.client.Resolve(s.ctx(), p.host.ID())).Unshare(s.ctx(), link.ID))
+	s.await("the host to hear of it", func() bool {
+		_, err := os.Stat(filepath.Join(s.home, "sessions", p.host.ID(), "revoked.json"))
+		return err == nil
+	})
+	p.EndTurn(sessionv1.TurnEnd_REASON_DONE, "")
+	s.await("a prompt", func() bool { return len(p.heard()) > 0 })
+	if got := p.heard(); got[0] != "the owner's" {
+		t.Errorf("the agent heard %q", got)
 	}
 }
