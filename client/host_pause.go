@@ -38,10 +38,14 @@ func (h *Host) SetPaused(paused bool) {
 }
 
 // Paused reports whether the session is paused.
-func (h *Host) Paused() bool {
-	h.session.mu.Lock()
-	defer h.session.mu.Unlock()
-	return h.session.rules.Paused()
+func (h *Host) Paused() bool { return h.session.Paused() }
+
+// Paused reports whether the presenter has paused the session, so that what the
+// agent reports is left out.
+func (s *Session) Paused() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.rules.Paused()
 }
 
 // A RunningHost is a host on this device, in any process.

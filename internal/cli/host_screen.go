@@ -100,7 +100,7 @@ func (s *hostScreen) announce(ctx context.Context, session string) {
 			if relay.report(status.Connected, status.Problem); s.ui != nil {
 				s.ui.HostStatus(status)
 			}
-			if now := audienceText(status.Audience); now != watching && status.Audience != nil && s.ui == nil && !s.flags.json {
+			if now := tui.Audience(status.Audience); now != watching && status.Audience != nil && s.ui == nil && !s.flags.json {
 				watching = now
 				s.aside("Watching: " + cmp.Or(now, "nobody"))
 			}

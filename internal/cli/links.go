@@ -11,7 +11,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/perch/perch/internal/tui"
-	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 )
 
 // A linkListing is one line of "links --json".
@@ -97,22 +96,4 @@ func pickHolder[H holder](all []H, given, noun, listedBy string) (none H, _ erro
 		return matches[0], nil
 	}
 	return none, fmt.Errorf("%s match %.32q; give an id from %q", count(len(matches), noun), given, listedBy)
-}
-
-// audienceText says who is watching. It names links and devices, and counts
-// their viewers only roughly, so that a large audience makes little news.
-func audienceText(audience *relayv1.Audience) string {
-	var names []string
-	for _, watcher := range audience.GetWatchers() {
-		name := fmt.Sprintf("%s (%s)", tui.Line(watcher.GetSender().GetName()), tui.Word(watcher.GetSender().GetRole(), "ROLE_"))
-		if streams := watcher.GetStreams(); streams >= 10 {
-			digits := fmt.Sprint(streams)
-			name += " ×" + digits[:1] + strings.Repeat("0", len(digits)-1) + "+"
-		} else if streams > 1 {
-			name += fmt.Sprint(" ×", streams)
-		}
-		names = append(names, name)
-	}
-	slices.Sort(names)
-	return strings.Join(names, ", ")
 }

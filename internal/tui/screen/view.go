@@ -82,6 +82,9 @@ func (m *model) statusLine() string {
 }
 
 func (m *model) activity() string {
+	if state := m.state.GetState(); state.GetPaused() && state.GetStatus() != sessionv1.State_STATUS_ENDED {
+		return (bold | yellow).paint("paused")
+	}
 	switch state := m.state.GetState(); state.GetStatus() {
 	case sessionv1.State_STATUS_UNSPECIFIED:
 		return "no events yet"
@@ -102,7 +105,11 @@ func (m *model) connection() string {
 		case status.Problem != nil:
 			return yellow.paint("not relaying")
 		default:
-			return green.paint(fmt.Sprintf("relaying, %d watching", status.Audience.GetViewers()))
+			text := fmt.Sprintf("relaying, %d watching", status.Audience.GetViewers())
+			if names := tui.Audience(status.Audience); names != "" && len(text)+len(names) < m.width*2/3 {
+				text += ": " + names
+			}
+			return green.paint(text)
 		}
 	}
 	switch {
