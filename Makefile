@@ -35,6 +35,7 @@ test: test-needs ## Run the tests with the race detector, fetching what they nee
 test-heavy: test-needs $(MORE_AGENT_PACKAGES) .tools/deploy-tools ## Run the heavy cases: huge inputs, more agents, Sentinel, Cluster, a longer fault run
 	@.ci/install-programs nginx promtool:prometheus curl zip tmux sshd:openssh-server
 	PERCH_TEST_STRICT=1 PERCH_TEST_HEAVY=1 go test -count=1 -p 1 -timeout 40m -run '^TestHeavy' ./...
+	npm --prefix web run test:browser:heavy
 
 test-long: ## Run 1,000 faults and time the recoveries, for docs/delivery.md; about 15 minutes
 	@.ci/install-programs redis-server

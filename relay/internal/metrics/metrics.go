@@ -93,6 +93,7 @@ func New() *Metrics {
 		m.drops.WithLabelValues(string(reason))
 	}
 	m.refusals.WithLabelValues("Host", "store_full")
+	m.pushes.WithLabelValues("sent")
 	return m
 }
 
