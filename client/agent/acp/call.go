@@ -47,7 +47,7 @@ func (c *call) awaitsInput() bool {
 
 func (c *call) describe() *sessionv1.ToolCall {
 	var input struct{ Command, URL string }
-	adapt.Decode(c.RawInput, &input)
+	adapt.DecodeInput(c.RawInput, &input)
 	described := &sessionv1.ToolCall{
 		Id: string(c.ToolCallId), Subject: cmp.Or(input.Command, input.URL, c.Title), InputJson: string(c.RawInput), Diffs: c.outcome().GetDiffs(),
 	}

@@ -42,8 +42,7 @@ const (
 
 func (p *permission) request() *sessionv1.Request {
 	request := &sessionv1.Request{Kind: sessionv1.Request_KIND_PERMISSION, Call: toolCall(p.CallID, p.Tool, p.Input), Text: p.Reason}
-	var in toolInput
-	adapt.Decode(p.Input, &in)
+	in := readToolInput(p.Input)
 	_, lasting := p.sessionRule()
 	switch p.Tool {
 	case questionTool:
@@ -113,8 +112,7 @@ func (p *permission) decision(resolution *sessionv1.Resolution) object {
 }
 
 func withAnswers(input json.RawMessage, selections []*sessionv1.Selection) object {
-	var in toolInput
-	adapt.Decode(input, &in)
+	in := readToolInput(input)
 	answers := object{}
 	for i, selection := range selections[:min(len(selections), len(in.Questions))] {
 		answers[in.Questions[i].Question] = strings.Join(selection.GetValues(), ", ")

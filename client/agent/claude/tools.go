@@ -36,9 +36,13 @@ type replacement struct {
 	New string `json:"new_string"`
 }
 
+func readToolInput(input json.RawMessage) (in toolInput) {
+	adapt.DecodeInput(input, &in, "multiSelect")
+	return in
+}
+
 func toolCall(id, name string, input json.RawMessage) *sessionv1.ToolCall {
-	var in toolInput
-	adapt.Decode(input, &in)
+	in := readToolInput(input)
 	call := &sessionv1.ToolCall{Id: id, Name: name, InputJson: string(input)}
 	switch name {
 	case "Bash", "PowerShell", "Monitor":

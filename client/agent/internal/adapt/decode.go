@@ -21,6 +21,33 @@ func Decode(data []byte, value any) bool {
 	return err == nil || partial
 }
 
+// DecodeInput is Decode for a tool's input, which the model writes. Decode takes
+// "Command" for "command" and the tool does not, so a card could show one command
+// while another runs. This reads only keys in lower-case ASCII, and those named.
+func DecodeInput(data []byte, value any, mixedCase ...string) {
+	var input any
+	Decode(data, &input)
+	dropLookalikes(input, mixedCase)
+	exact, _ := json.Marshal(input) // What came from JSON encodes.
+	Decode(exact, value)
+}
+
+func dropLookalikes(value any, mixedCase []string) {
+	switch value := value.(type) {
+	case []any:
+		for _, item := range value {
+			dropLookalikes(item, mixedCase)
+		}
+	case map[string]any:
+		for key, item := range value {
+			if strings.Trim(key, "abcdefghijklmnopqrstuvwxyz_") != "" && !slices.Contains(mixedCase, key) {
+				delete(value, key)
+			}
+			dropLookalikes(item, mixedCase)
+		}
+	}
+}
+
 // A Problem is an error that an agent gives as a string, or as an object with a
 // message.
 type Problem string
