@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/perch/perch/client"
-	"github.com/perch/perch/internal/export"
+	"github.com/perch/perch/internal/cli/export"
 	"github.com/perch/perch/internal/tui"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
