@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/perch/perch/client/internal/gitinfo"
+	"github.com/perch/perch/client/internal/journal"
 	"github.com/perch/perch/client/internal/rules"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
@@ -146,7 +147,8 @@ func (h *Host) runAgent(ctx context.Context, agent Agent) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	if err := agent.Start(ctx, h.session); err != nil {
-		return err
+		// A mistyped command must not hide the folder's real session from Continue.
+		return errors.Join(err, h.session.journal.Describe(func(meta *journal.Meta) { meta.NeverRan = h.session.runStart == 0 }))
 	}
 	h.session.change((*rules.Session).Start)
 	var feeder sync.WaitGroup

@@ -101,6 +101,7 @@ func (c *Client) earlierSession(ctx context.Context, options HostOptions, folder
 		return none, err
 	}
 	journals = slices.DeleteFunc(journals, func(info JournalInfo) bool { return info.Daemon != options.Daemon || info.SSH != options.SSH })
+	journals = slices.DeleteFunc(journals, func(info JournalInfo) bool { return info.neverRan })
 	searches := [][]string{{folder}}
 	if options.SSH == "" && !options.Daemon {
 		// The main checkout stands for them all. A linked worktree comes before the rest.
@@ -129,6 +130,7 @@ func (p *place) mark(meta *journal.Meta, options HostOptions) {
 		meta.Origin = options.Origin
 	}
 	meta.Folder, meta.Hosted, meta.SSH, meta.Daemon = p.folder, time.Now(), options.SSH, options.Daemon
+	meta.NeverRan = false
 }
 
 // ID returns the session's id.

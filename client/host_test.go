@@ -181,3 +181,21 @@ func TestTurnsQueuePromptsAndEndOnAnInterrupt(t *testing.T) {
 		t.Errorf("the turns ended with %v", ends)
 	}
 }
+
+type missingAgent struct{ client.Agent }
+
+func (missingAgent) Start(context.Context, *client.Session) error {
+	return errors.New("no such program")
+}
+
+func TestAFailedStartDoesNotHideTheFoldersSession(t *testing.T) {
+	s := newStage(t)
+	first := s.host()
+	must("", first.end())
+	if code, err := must(s.client.Host(s.ctx(), missingAgent{}, client.HostOptions{Folder: s.folder})).Wait(); code != 1 || err == nil {
+		t.Fatalf("the failed start gave %d, %v", code, err)
+	}
+	if id := s.hostOn(s.client, client.HostOptions{Continue: true}).host.ID(); id != first.host.ID() {
+		t.Errorf("continued %s, want %s", id, first.host.ID())
+	}
+}

@@ -154,7 +154,10 @@ func (s *Session) Request(parentID string, request *sessionv1.Request, decide fu
 func (s *Session) RequestShared(parentID string, request *sessionv1.Request, decide func(*sessionv1.Resolution) error) (closeWith func(*sessionv1.Resolution)) {
 	request.Id = uuid.NewString()
 	var raised *rules.Request
-	s.live(request, func() { s.change(func(r *rules.Session) { raised = r.Raise(parentID, request, decide) }) })
+	s.live(request, func() {
+		s.journal.Pace() // With or without room: the agent waits for an outcome.
+		s.change(func(r *rules.Session) { raised = r.Raise(parentID, request, decide) })
+	})
 	return func(resolution *sessionv1.Resolution) {
 		s.live(resolution, func() { s.change(func(r *rules.Session) { r.Close(raised, resolution) }) })
 	}

@@ -70,6 +70,8 @@ type JournalInfo struct {
 	Daemon      bool
 	// Hosted is when an agent was last started on it.
 	Hosted time.Time
+
+	neverRan bool
 }
 
 // Journals lists the sessions on this device's disk, the latest first. An error
@@ -78,7 +80,7 @@ func (c *Client) Journals() ([]JournalInfo, error) {
 	metas, err := journal.List(c.journalDir(""))
 	infos := make([]JournalInfo, len(metas))
 	for i, meta := range metas {
-		infos[i] = JournalInfo{ID: meta.Session, Folder: meta.Folder, Hosted: meta.Hosted, SSH: meta.SSH, Origin: meta.Origin, Daemon: meta.Daemon}
+		infos[i] = JournalInfo{ID: meta.Session, Folder: meta.Folder, Hosted: meta.Hosted, neverRan: meta.NeverRan, SSH: meta.SSH, Origin: meta.Origin, Daemon: meta.Daemon}
 	}
 	return infos, err
 }

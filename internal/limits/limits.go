@@ -30,6 +30,8 @@ const (
 const (
 	// InboxCommands bounds the same queues as Inbox, by count.
 	InboxCommands = 1000
+	// OpenRequests bounds the requests that wait for a person in one session.
+	OpenRequests = 256
 	// RememberedIDs is how many ids a host remembers to filter repeats and echoes.
 	RememberedIDs = 2000
 	// DaemonSessions is how many sessions a daemon runs at once by default, and

@@ -41,6 +41,8 @@ type Meta struct {
 	Origin string `json:"origin,omitempty"`
 	// Daemon marks a daemon's own session.
 	Daemon bool `json:"daemon,omitempty"`
+	// NeverRan marks a session whose agent failed to start on its only run.
+	NeverRan bool `json:"never_ran,omitempty"`
 	// Run counts the times that the journal has been opened for writing.
 	Run uint64 `json:"run"`
 	// Hosted is when an agent was last started on it.
@@ -131,8 +133,7 @@ func Open(dir string, changed *wake.Signal, edit func(*Meta)) (_ *Journal, err e
 		return nil, err
 	}
 	j.meta.Run++
-	edit(&j.meta)
-	if err := home.Write(filepath.Join(dir, "meta.json"), j.meta); err != nil {
+	if err := j.Describe(edit); err != nil {
 		return nil, err
 	}
 	home.SyncDir(filepath.Dir(dir))
@@ -148,6 +149,14 @@ func (j *Journal) Meta() Meta {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	return j.meta
+}
+
+// Describe changes the journal's description.
+func (j *Journal) Describe(edit func(*Meta)) error {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	edit(&j.meta)
+	return home.Write(filepath.Join(j.dir, "meta.json"), j.meta)
 }
 
 // Rename gives the journal, history and all, to another session id.

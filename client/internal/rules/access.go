@@ -107,6 +107,8 @@ func (s *Session) lapsed(order Order) *sessionv1.Receipt {
 	switch {
 	case order.GetPrompt() != nil && order.Age > limits.PromptLapse:
 		return refusal(sessionv1.Receipt_REASON_LAPSED, "the prompt waited more than a day for the host")
+	case order.GetSeenSeq() < s.openedAt:
+		return refusal(sessionv1.Receipt_REASON_OUTBOUND_ONLY, "it was sent while the session was outbound-only")
 	case k.control && order.GetRunId() != s.state.GetRunId():
 		return refusal(sessionv1.Receipt_REASON_LAPSED, "the host has restarted since")
 	case k.control && order.Age > limits.ControlLapse:

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"crypto/sha256"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/perch/perch/client/internal/redact"
 	"github.com/perch/perch/client/internal/seal"
+	"github.com/perch/perch/internal/limits"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
@@ -66,13 +68,23 @@ func (s *Session) Raise(parent string, request *sessionv1.Request, decide func(*
 	shown := s.emit(&sessionv1.Event{ParentId: parent, Body: &sessionv1.Event_Request{Request: request}})
 	r.seq, r.digests = s.head, [2][]byte{Digest(request), Digest(shown.GetRequest())}
 	s.requests = append(s.requests, r)
-	if s.state.GetOutboundOnly() && !s.attended {
-		const why = "this session is outbound-only and has no terminal, so nobody can answer"
+	if why := s.unanswerable(); why != "" {
 		s.deny(r, why)
 		s.Notice(sessionv1.Notice_LEVEL_WARNING, "A request was denied: "+why+".")
 	}
 	s.publish()
 	return r
+}
+
+// unanswerable says why the latest request cannot wait for a person, if it cannot.
+func (s *Session) unanswerable() string {
+	switch {
+	case s.state.GetOutboundOnly() && !s.attended:
+		return "this session is outbound-only and has no terminal, so nobody can answer"
+	case len(s.requests) > limits.OpenRequests:
+		return fmt.Sprintf("%d others are already waiting for an answer", limits.OpenRequests)
+	}
+	return ""
 }
 
 func (s *Session) deny(r *Request, why string) {

@@ -80,6 +80,10 @@ func (s *Session) takeUp(past Past) {
 	})
 	s.endTurn(sessionv1.TurnEnd_REASON_INTERRUPTED, "the host stopped")
 	s.emit(&sessionv1.Event{Body: &sessionv1.Event_Divider{Divider: &sessionv1.Divider{Kind: sessionv1.Divider_KIND_CONTINUED}}})
+	if last.GetOutboundOnly() && !s.state.GetOutboundOnly() {
+		s.openedAt = past.Head + 1
+		s.Notice(sessionv1.Notice_LEVEL_WARNING, "The session is no longer outbound-only: its owner, and links with the prompt or approve role, can steer it.")
+	}
 }
 
 // recall replays a receipt, and returns the commands that still lack a final one.

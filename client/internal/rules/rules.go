@@ -49,6 +49,8 @@ type Session struct {
 	inbound *uuidset.BoundedUUIDSet[remembered]
 	horizon uint64 // the last receipt that inbound has forgotten
 	posted  *uuidset.BoundedUUIDSet[struct{}]
+	// openedAt is where an outbound-only session began to take commands, if it did.
+	openedAt uint64
 
 	curtain
 	revoked []string // oldest first
@@ -91,7 +93,7 @@ func (s *Session) Emit(event *sessionv1.Event) {
 	if s.ended || s.hides(event) {
 		return
 	}
-	if prompt := s.emit(event).GetPrompt(); prompt != nil {
+	if prompt := s.emit(event).GetPrompt(); prompt != nil && event.GetParentId() == "" {
 		s.titleFrom(prompt.GetText())
 		s.publish()
 	}

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/perch/perch/client/internal/rules"
+	"github.com/perch/perch/internal/limits"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
@@ -179,5 +180,29 @@ func TestAPromptThatTheAgentRejectsEndsItsTurn(t *testing.T) {
 	expect(t, h.receiptOf(order), refused, sessionv1.Receipt_REASON_AGENT)
 	if status := h.state().GetStatus(); status != sessionv1.State_STATUS_IDLE {
 		t.Errorf("status is %v", status)
+	}
+}
+
+func TestWhatWasSentToAnOutboundOnlySessionDoesNotRunLater(t *testing.T) {
+	h := newHost(func(h *host) { h.outboundOnly = true })
+	early := h.prompt("while it was closed")
+	h.outboundOnly = false
+	h.restart(len(h.log))
+	expect(t, h.do(early), refused, sessionv1.Receipt_REASON_OUTBOUND_ONLY)
+	late := h.prompt("now that it is open")
+	expect(t, h.do(late), applied, 0)
+	expectRan(t, h, late)
+}
+
+func TestRequestsPastTheLimitAreDenied(t *testing.T) {
+	h := newHost()
+	for range limits.OpenRequests {
+		h.raise("")
+	}
+	extra := h.raise("")
+	h.feed()
+	if len(h.state().GetOpenRequests()) != limits.OpenRequests || len(h.decided) != 1 ||
+		h.decided[extra.GetId()][0].GetOutcome() != sessionv1.Resolution_OUTCOME_DENIED {
+		t.Errorf("%d are open, and the agent was told %v", len(h.state().GetOpenRequests()), h.decided)
 	}
 }
