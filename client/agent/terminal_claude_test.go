@@ -59,7 +59,7 @@ func TestHeavyTheLinkIsShownAndNotStored(t *testing.T) {
 		d.device.Watch(link).Turn("by the link")
 		d.quit()
 		secret := link[len(link)-20:]
-		if stored := d.filesWith(secret); len(stored) > 0 || len(d.box.Model.Requests(secret)) > 0 {
+		if stored := d.filesWith(secret); len(stored) > 0 || d.box.Model.Heard(secret) {
 			d.Fatalf("the link reached the model, or the files %v", stored)
 		}
 	})
@@ -83,6 +83,7 @@ func TestHeavyClaudeCommandsFromAfar(t *testing.T) {
 	d := newDesk(t, claudeUI)
 	d.launch("")
 	d.Turn(d.says("first words", "One."))
+	first := d.State().GetAgent().GetConversationId()
 	d.Say("/compact")
 	d.divider(sessionv1.Divider_KIND_COMPACTED)
 	d.Say("/clear")
@@ -102,8 +103,20 @@ func TestHeavyClaudeCommandsFromAfar(t *testing.T) {
 			d.Fatalf("%v was applied", command)
 		}
 	}
-	d.Say("!touch bang")
-	d.Until("the model to get the text", func() bool { return len(d.box.Model.Requests("!touch bang")) > 0 })
+	d.SkipToNow()
+	d.Say(d.says("!touch bang", "Only text."))
+	hosted.Next(d.View, (*sessionv1.Event).GetReply)
+	d.TurnEnds(done)
+
+	before := d.Talk()
+	d.enter("/resume " + first)
+	d.Until("the first conversation", func() bool { return d.State().GetAgent().GetConversationId() == first })
+	d.SkipToNow()
+	d.Turn(d.says("back again", "Three."))
+	since := slices.DeleteFunc(d.Talk()[len(before):], func(line string) bool { return strings.HasPrefix(line, "> /resume") })
+	if !slices.Equal(since, []string{"> back again", "Three."}) {
+		d.Fatalf("going back added %q", since)
+	}
 	d.quit()
 	if hosted.Exists(d.box.Folder, "bang") || hosted.Exists(d.box.Home, ".claude/settings.json") || hosted.Exists(d.box.Folder, ".claude") {
 		d.Fatalf("a prompt ran as a command, or settings were written")
@@ -121,7 +134,7 @@ func TestHeavyClaudeQuestionsAndPlans(t *testing.T) {
 	d.shows("Which colour?")
 	d.Choose(request, sessionv1.Option_KIND_ALLOW_ONCE, &sessionv1.Answer{Selections: []*sessionv1.Selection{{Values: []string{"mauve"}}}})
 	d.TurnEnds(done)
-	if len(d.box.Model.Requests("mauve")) == 0 {
+	if !d.box.Model.Heard("mauve") {
 		d.Fatalf("the model did not get the answer")
 	}
 

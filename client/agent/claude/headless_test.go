@@ -45,8 +45,6 @@ func startLive(t *testing.T) live {
 	return live{device.Run(claude.Headless(nil), client.HostOptions{Folder: box.Folder}), box, device}
 }
 
-func (l live) modelGot(text string) bool { return len(l.Model.Requests(text)) > 0 }
-
 func TestOwnersAnswers(t *testing.T) {
 	l := startLive(t)
 	l.Say(l.Model.On("edit me", model.Step{Command: "touch asked"}))
@@ -59,7 +57,7 @@ func TestOwnersAnswers(t *testing.T) {
 	l.Say(l.Model.On("deny me", model.Step{Command: "touch denied"}))
 	l.Deny(l.NextRequest(), "not on a Friday")
 	l.TurnEnds(done)
-	if !l.modelGot("not on a Friday") {
+	if !l.Model.Heard("not on a Friday") {
 		l.Fatalf("the model was not told why")
 	}
 
@@ -105,7 +103,7 @@ func TestQuestionsAndPlans(t *testing.T) {
 	}
 	l.Choose(request, sessionv1.Option_KIND_ALLOW_ONCE, &sessionv1.Answer{Selections: []*sessionv1.Selection{{Values: []string{"Ochre", "mauve"}}}})
 	l.TurnEnds(done)
-	if !l.modelGot("Ochre, mauve") {
+	if !l.Model.Heard("Ochre, mauve") {
 		l.Fatalf("the model did not get the answer")
 	}
 
@@ -150,7 +148,7 @@ func TestAttachments(t *testing.T) {
 	hosted.Must(0, png.Encode(&picture, image.NewGray(image.Rect(0, 0, 8, 8))))
 	l.Say("look", &sessionv1.Attachment{MediaType: "image/png", Data: picture.Bytes()}, &sessionv1.Attachment{Name: "n.txt", Data: []byte("a short note")})
 	l.TurnEnds(done)
-	if !l.modelGot(base64.StdEncoding.EncodeToString(picture.Bytes())) || !l.modelGot("a short note") {
+	if !l.Model.Heard(base64.StdEncoding.EncodeToString(picture.Bytes())) || !l.Model.Heard("a short note") {
 		l.Fatalf("the model lacks an attachment")
 	}
 	_, err := l.Do(l.Context(), hosted.Prompt("and this", &sessionv1.Attachment{Name: "a.zip", Data: []byte{0xff, 0}}))
@@ -186,7 +184,7 @@ func TestAGuestsPromptIsLiteral(t *testing.T) {
 	for _, text := range []string{"/clear", " \n/clear", "!touch bang", "read @diary please"} {
 		guest.Turn(text)
 	}
-	if len(hosted.All(guest, (*sessionv1.Event).GetDivider)) > 0 || hosted.Exists(l.Folder, "bang") || l.modelGot("dear diary") || !l.modelGot("!touch bang") {
+	if len(hosted.All(guest, (*sessionv1.Event).GetDivider)) > 0 || hosted.Exists(l.Folder, "bang") || l.Model.Heard("dear diary") || !l.Model.Heard("!touch bang") {
 		l.Fatalf("a guest's prompt was taken for a command")
 	}
 }
@@ -233,7 +231,7 @@ func TestAPromptDuringATurnIsShownOnce(t *testing.T) {
 	l.Say("also this")
 	l.Allow(request)
 	l.Until("the second prompt to be answered", func() bool {
-		return l.modelGot("also this") && l.State().GetStatus() == sessionv1.State_STATUS_IDLE
+		return l.Model.Heard("also this") && l.State().GetStatus() == sessionv1.State_STATUS_IDLE
 	})
 	if prompts := hosted.All(l.View, (*sessionv1.Event).GetPrompt); len(prompts) != 2 {
 		l.Fatalf("got the prompts %v", prompts)

@@ -196,8 +196,8 @@ func (t *thread) itemChanged(method string, n *notification, parent string) {
 		}
 		t.items[it.ID] = &openItem{item: *it, turn: n.TurnID, parent: parent}
 		if call := it.call(); call != nil {
-			t.emit(parent, adapt.Call(call))
 			t.doing(parent, adapt.Running(call.GetName()))
+			t.emit(parent, adapt.Call(call))
 		} else if it.Type == "contextCompaction" {
 			t.doing(parent, adapt.Compacting)
 		}

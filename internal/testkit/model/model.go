@@ -62,6 +62,8 @@ type Server struct {
 type Request struct {
 	Model string
 	Body  string
+	// side marks a job with no tools, such as a title, which quotes the prompt.
+	side bool
 }
 
 // Start starts a model that lasts as long as the test.
@@ -90,11 +92,18 @@ func (s *Server) On(marker string, steps ...Step) string {
 	return marker
 }
 
-// Requests returns the requests so far whose body contains text.
+// Heard reports whether any request so far contains text.
+func (s *Server) Heard(text string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.ContainsFunc(s.requests, func(r Request) bool { return strings.Contains(r.Body, text) })
+}
+
+// Requests returns the requests so far whose body contains text, less side jobs.
 func (s *Server) Requests(text string) []Request {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return slices.DeleteFunc(slices.Clone(s.requests), func(r Request) bool { return !strings.Contains(r.Body, text) })
+	return slices.DeleteFunc(slices.Clone(s.requests), func(r Request) bool { return r.side || !strings.Contains(r.Body, text) })
 }
 
 // An entry is a part of a conversation: the model's, or else a person's words.
@@ -121,9 +130,8 @@ func (s *Server) serve(d dialect) http.HandlerFunc {
 		}
 		_ = json.Unmarshal(body, &common)
 		s.mu.Lock()
-		s.requests = append(s.requests, Request{Model: cmp.Or(common.Model, r.PathValue("call")), Body: string(body)})
+		s.requests = append(s.requests, Request{Model: cmp.Or(common.Model, r.PathValue("call")), Body: string(body), side: len(common.Tools) == 0})
 		step := Step{Text: Fallback}
-		// A request with no tools is a side job, such as a title, that quotes the prompt.
 		if len(common.Tools) > 0 {
 			step = s.choose(d.conversation(body))
 		}
