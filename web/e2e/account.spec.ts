@@ -165,3 +165,32 @@ test("two tabs outlive their tokens, and after signing out each says so and stop
   await context.clock.runFor(60_000);
   expect(asked).toEqual([]);
 });
+
+test("an invite gives no keys, and somebody who lost every device starts again with a new one", async ({
+  page,
+  world,
+}) => {
+  const agent = await world.host();
+  await agent.relayed(1);
+  await page.goto(world.inBrowser(await world.invite()));
+  await audit(page, "join");
+  await button(page, "Sign in").click();
+  await button(page, "I have lost all my devices").click();
+  await audit(page, "reset");
+  await button(page, "Reset my key").click();
+  await expect(page.getByText("Sealed with a key that this browser lacks")).toBeVisible();
+  await expect(world.perch("ls")).rejects.toThrow();
+
+  await page.getByRole("link", { name: "Devices and notifications" }).click();
+  await expect(page.getByText("Notifications need a relay with an https address.")).toBeVisible();
+  await button(page, "Reset the key").click();
+  await button(page, "Reset, and sign the others out").click();
+  await button(page, "Pair another device").click();
+  const link = await page.getByLabel("Pairing link", { exact: true }).inputValue();
+  await button(page, "Copy link").click();
+  await expect(button(page, "Copied")).toBeVisible();
+  await world.perch("login", world.inBrowser(link, world.secureOrigin));
+  const next = await world.host("-title", "Under the newest key");
+  await page.goto(`${world.origin}/s/${next.session}`);
+  await expect(page.getByRole("heading", { name: "Under the newest key" })).toBeVisible();
+});

@@ -1,3 +1,5 @@
+import { randomBytes } from "node:crypto";
+import { PNG } from "pngjs";
 import { capable, picture } from "./rig/story";
 import { audit, button, composer, expect, openAsOwner, send, test, transcript } from "./rig/test";
 
@@ -121,4 +123,29 @@ test("an owner completes commands, attaches files, and picks model, mode and thi
       },
     });
   await expect(transcript(page).getByAltText("shot.png")).toBeVisible();
+});
+
+test("a large photo is scaled down, and a message that a proxy refuses comes back for editing", async ({
+  page,
+  world,
+}) => {
+  const agent = await world.host();
+  await agent.do(...capable);
+  await page.goto(await agent.link("prompt"));
+  const photo = Object.assign(new PNG({ width: 3000, height: 200 }), { data: randomBytes(3000 * 200 * 4) });
+  await page
+    .locator("input[type=file]")
+    .setInputFiles({ name: "photo.png", mimeType: "image/png", buffer: PNG.sync.write(photo) });
+  await expect(page.getByAltText("photo.jpg")).toHaveJSProperty("naturalWidth", 2000);
+  await page.route("**/Send", (route) => route.fulfill({ status: 413 }), { times: 1 });
+  await send(page, "look at this");
+  await expect(page.getByRole("alert")).toContainText("Not delivered: A proxy in front of the relay refused this");
+  await audit(page, "refused");
+  await button(page, "Edit").click();
+  await expect(composer(page)).toHaveValue("look at this");
+  await button(page, "Send").click();
+  await expect
+    .poll(() => agent.inputs)
+    .toMatchObject([{ prompt: { text: "look at this", attachments: [{ mediaType: "image/jpeg" }] } }]);
+  await expect(page.locator(".bubble")).toHaveCount(1);
 });

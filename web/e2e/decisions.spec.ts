@@ -54,7 +54,7 @@ test("an owner allows for the session and denies with a reason, in any order", a
   await button(page, "Give a reason").click();
   await page.keyboard.type("Not to main");
   await audit(page, "deny-reason");
-  await button(page, "Deny").click();
+  await page.keyboard.press("Enter");
   await expect
     .poll(() => agent.decisions)
     .toMatchObject([{ optionId: "always" }, { optionId: "no", message: "Not to main" }]);

@@ -72,6 +72,7 @@ test("a push is sealed, opens in the worker, leads to its session, and heals whe
 
   const watched = await world.host("-title", "Watched");
   await page.goto(`${world.secureOrigin}/s/${watched.session}`);
+  await expect(page.getByRole("banner")).toContainText("Ready");
   await watched.askToRun("seen at once");
   await expect(card(page)).toContainText("seen at once");
   const agent = await world.host("-title", "Secret title");

@@ -70,6 +70,9 @@ export function Home({ device, tokens }: { device: Device; tokens: Tokens }) {
                 Run <code>perch claude</code> in a project on your computer, or <code>perch demo</code> to try it out.
                 The session will appear here.
               </p>
+              <a class="button" href={address("devices")}>
+                Pair a computer
+              </a>
             </Message>
           )}
           <Group title="Needs you" sessions={waiting}>

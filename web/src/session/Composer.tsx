@@ -5,6 +5,7 @@ import { recall, remember } from "../browser/local";
 import { type Attachment, Capability, type Menu, Role, type SendPrompt, State_Status } from "../protocol/messages";
 import { useMedia, useTask } from "../ui/hooks";
 import { IconButton } from "../ui/Icon";
+import { composing } from "../ui/keys";
 import { Problem } from "../ui/Screen";
 import { Attachments } from "./Attachments";
 import { may, useSession } from "./context";
@@ -20,9 +21,6 @@ interface Props {
   onSlash(): void;
   onSent(): void;
 }
-
-/** Safari ends a composition before it reports the Enter that ended it, with this key code. */
-const composing = (event: KeyboardEvent) => event.isComposing || event.keyCode === 229;
 
 export function Composer({ handle, menu, onSlash, onSent }: Props) {
   const viewer = useSession();

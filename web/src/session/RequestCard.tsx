@@ -12,6 +12,7 @@ import {
 import type { Viewer } from "../protocol/viewer";
 import { useTask } from "../ui/hooks";
 import { Icon, IconButton } from "../ui/Icon";
+import { composing } from "../ui/keys";
 import { Problem, Spinner } from "../ui/Screen";
 import { may, useSession, useWhole } from "./context";
 import { type Picked, QuestionField, valuesOf } from "./Questions";
@@ -76,9 +77,14 @@ function RequestCard({ event: given, children }: { event: Event; children: Compo
       <header>
         <Icon name="shield" />
         <h2>{headingOf(request)}</h2>
-        {given.parentId && <span class="tag">Subagent</span>}
         {children}
       </header>
+      {given.parentId && (
+        <span class="tag">
+          <Icon name="agent" />
+          Asked by a subagent
+        </span>
+      )}
       <div class="request-scroll" tabIndex={0}>
         {body}
         {request.questions.map((question, i) => (
@@ -133,16 +139,22 @@ function Choices({ request, selections }: { request: Request; selections: { valu
   const denials = ofKind(Option_Kind.DENY);
   const unanswered = selections.some(({ values }) => values.length === 0);
 
+  const choose = ({ id, kind }: Option) =>
+    task.run(() =>
+      viewer.answer(request, {
+        optionId: id,
+        ...(kind === Option_Kind.DENY ? { message: reason?.trim() } : { selections }),
+      }),
+    );
   const button = (option: Option, i: number) => {
     const denies = option.kind === Option_Kind.DENY;
-    const decision = denies ? { message: reason?.trim() } : { selections };
     return (
       <button
         key={option.id}
         type="button"
         class={i > 0 ? "link" : denies ? "button deny" : "button primary"}
         disabled={!denies && unanswered}
-        {...guard(() => task.run(() => viewer.answer(request, { optionId: option.id, ...decision })))}
+        {...guard(() => choose(option))}
       >
         {labelOf(option, request)}
       </button>
@@ -161,6 +173,7 @@ function Choices({ request, selections }: { request: Request; selections: { valu
           placeholder="Tell the agent why, then deny"
           value={reason}
           onInput={(event) => setReason(event.currentTarget.value)}
+          onKeyDown={(event) => event.key === "Enter" && !composing(event) && denials[0] && choose(denials[0])}
         />
       )}
       <Problem text={task.problem} />

@@ -1,6 +1,7 @@
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { useTask } from "../ui/hooks";
 import { IconButton } from "../ui/Icon";
+import { composing } from "../ui/keys";
 import { Problem } from "../ui/Screen";
 import { useSession } from "./context";
 import { type Hit, matches, patternOf } from "./find";
@@ -60,7 +61,7 @@ export function Search({ onHit, onClose }: { onHit(hit: Hit | undefined): void; 
           value={query}
           onInput={(event) => setQuery(event.currentTarget.value)}
           onKeyDown={(event) => {
-            if (event.isComposing) return;
+            if (composing(event)) return;
             if (event.key === "Enter") move(event.shiftKey ? -1 : 1);
             if (event.key === "Escape") onClose();
           }}

@@ -1,3 +1,5 @@
+import { relay } from "../browser/site";
+
 export const plural = (count: number, noun: string): string =>
   `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
@@ -10,14 +12,14 @@ export const baseName = (path: string): string => path.split(/[\\/]/).findLast(B
 
 /** Such as "5 minutes ago" or "in 2 days". */
 export function relativeTime(unixSeconds: bigint): string {
-  const seconds = Number(unixSeconds) - Date.now() / 1000;
+  const seconds = Number(unixSeconds) - relay.now() / 1000;
   const units = [
     ["day", 86_400],
     ["hour", 3_600],
     ["minute", 60],
   ] as const;
   const unit = units.find(([, size]) => Math.abs(seconds) >= size);
-  if (!unit) return seconds > 5 ? "in under a minute" : "just now";
+  if (!unit) return seconds > 10 ? "in under a minute" : "just now";
   return new Intl.RelativeTimeFormat("en").format(Math.round(seconds / unit[1]), unit[0]);
 }
 
