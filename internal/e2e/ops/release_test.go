@@ -71,7 +71,7 @@ func TestHeavyReleases(t *testing.T) {
 		name := "perch_v1.2.3_" + runtime.GOOS + "_" + runtime.GOARCH
 		build(t, dist, nil, "tar", "-xzf", name+".tar.gz")
 		for _, file := range []string{"perch.bash", "_perch", "perch.fish", "perch.ps1"} {
-			matches(t, read(t, dist, name, "completions", file), "completion for perch")
+			matches(t, read(t, dist, name, "completions", file), "completion (V2 )?for perch")
 		}
 		runsTheDemo(t, filepath.Join(dist, name, "perch"), "v1.2.3")
 	})
