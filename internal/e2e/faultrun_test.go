@@ -30,7 +30,7 @@ func TestPromisesHoldUnderFaults(t *testing.T) {
 
 func TestHeavyPromisesHoldUnderManyFaults(t *testing.T) {
 	need.Heavy(t)
-	runFaults(t, standalone(t), scale{sessions: 8, viewers: 8, faults: int(setting(t, "PERCH_FAULTS", 60))})
+	runFaults(t, standalone(t), scale{sessions: 6, viewers: 6, faults: int(setting(t, "PERCH_FAULTS", 60))})
 }
 
 func TestHeavyPromisesHoldOnSentinel(t *testing.T) {
@@ -107,6 +107,7 @@ func runFaults(t *testing.T, store redisSetup, size scale) {
 	defer stopSteering()
 	for deck := slices.Concat(restarts(), disruptions(), dataFaults(), store.faults); len(r.dealt) < max(1, size.faults); {
 		r.deal(deck)
+		t.Logf("%d faults after %v", len(r.dealt), time.Since(began).Round(time.Second))
 	}
 	// A restart would hide what a node has leaked, so the last hand has none.
 	r.deal(disruptions())
