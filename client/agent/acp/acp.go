@@ -122,18 +122,26 @@ func (a *agent) Handle(ctx context.Context, input client.Input) error {
 	}
 	switch body := input.GetBody().(type) {
 	case *sessionv1.Command_Prompt:
-		return a.prompt(input)
+		return a.flushed(a.prompt(input))
 	case *sessionv1.Command_Interrupt:
 		a.mu.Lock()
-		a.cancelled = true
+		a.cancelled = a.updates.inTurn
 		a.mu.Unlock()
-		return a.child.Notify(sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: a.id})
+		return a.flushed(a.child.Notify(sdk.AgentMethodSessionCancel, sdk.CancelNotification{SessionId: a.id}))
 	case *sessionv1.Command_SetModel:
 		return a.choose(ctx, &a.settings.model, body.SetModel.GetModel())
 	case *sessionv1.Command_SetPermissionMode:
 		return a.choose(ctx, &a.settings.mode, body.SetPermissionMode.GetMode())
 	}
 	return adapt.ErrUnsupported
+}
+
+// flushed waits for a message that was sent without error to leave the host.
+func (a *agent) flushed(err error) error {
+	if err != nil {
+		return err
+	}
+	return a.child.Flush()
 }
 
 func (a *agent) prompt(input client.Input) error {

@@ -32,9 +32,9 @@ func (a *agent) requestPermission(m *rpc.Message) {
 	request.Text = call.outcome().GetOutput()
 	a.session.Request("", request, func(resolution *sessionv1.Resolution) error {
 		if id := resolution.GetOptionId(); id != "" && id != noAnswer {
-			return answer(sdk.NewRequestPermissionOutcomeSelected(sdk.PermissionOptionId(id)))
+			return a.flushed(answer(sdk.NewRequestPermissionOutcomeSelected(sdk.PermissionOptionId(id))))
 		}
-		return answer(sdk.NewRequestPermissionOutcomeCancelled())
+		return a.flushed(answer(sdk.NewRequestPermissionOutcomeCancelled()))
 	})
 }
 

@@ -42,6 +42,8 @@ func (r *controlResponse) err() error {
 	return errors.New(cmp.Or(string(r.Error), "the agent refused"))
 }
 
+const canUseTool = "can_use_tool"
+
 type controlRequest struct {
 	Subtype string
 	permission
@@ -110,19 +112,19 @@ func (c *control) requested(id json.RawMessage, request *controlRequest, parent 
 		response["request_id"] = id
 		return c.process.Send(object{"type": "control_response", "response": response})
 	}
-	if request.Subtype != "can_use_tool" {
+	if request.Subtype != canUseTool {
 		_ = respond(object{"subtype": "error", "error": adapt.Refused(c.session, request.Subtype)})
 		return
-	}
-	if parent == "" && !request.NonBlocking {
-		c.session.StartTurn()
 	}
 	c.cancelled(id)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.asked[string(id)] = c.session.Request(parent, request.request(), func(resolution *sessionv1.Resolution) error {
 		c.forget(id)
-		return respond(object{"subtype": "success", "response": request.decision(resolution)})
+		if err := respond(object{"subtype": "success", "response": request.decision(resolution)}); err != nil {
+			return err
+		}
+		return c.process.Flush()
 	})
 }
 

@@ -46,6 +46,13 @@ func StreamJSON(argv []string) client.Agent {
 	return h
 }
 
+// The states of a turn.
+const (
+	idle int32 = iota
+	working
+	interrupted
+)
+
 type headless struct {
 	name string
 	argv func(context.Context, *client.Session) []string
@@ -58,8 +65,8 @@ type headless struct {
 	resumed time.Time
 
 	// Handle writes these, and the stream's reader reads them.
-	interrupted atomic.Bool
-	lastPrompt  atomic.Value
+	turn       atomic.Int32
+	lastPrompt atomic.Value
 }
 
 func (h *headless) Start(ctx context.Context, session *client.Session) (err error) {
@@ -99,11 +106,18 @@ func (h *headless) importHistory(conversation string) {
 }
 
 func (h *headless) Handle(ctx context.Context, input client.Input) error {
+	if err := h.send(ctx, input); err != nil {
+		return err
+	}
+	return h.process.Flush()
+}
+
+func (h *headless) send(ctx context.Context, input client.Input) error {
 	switch body := input.GetBody().(type) {
 	case *sessionv1.Command_Prompt:
 		return h.prompt(input)
 	case *sessionv1.Command_Interrupt:
-		h.interrupted.Store(true)
+		h.turn.CompareAndSwap(working, interrupted)
 		return h.control.send(object{"subtype": "interrupt"}, nil)
 	case *sessionv1.Command_SetModel:
 		model := body.SetModel.GetModel()
@@ -121,6 +135,11 @@ func (h *headless) Handle(ctx context.Context, input client.Input) error {
 	return adapt.ErrUnsupported
 }
 
+func (h *headless) startTurn() {
+	h.turn.CompareAndSwap(idle, working)
+	h.session.StartTurn()
+}
+
 func (h *headless) prompt(input client.Input) error {
 	text := adapt.PromptText(input)
 	content, err := promptContent(text, input.GetPrompt().GetAttachments())
@@ -133,6 +152,7 @@ func (h *headless) prompt(input client.Input) error {
 		line["client_composed"] = true
 	}
 	h.lastPrompt.Store(text)
+	h.startTurn()
 	return h.process.Send(line)
 }
 

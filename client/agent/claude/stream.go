@@ -114,6 +114,9 @@ func (s *stream) record(line []byte) {
 		s.system(&r)
 	case "control_request":
 		parent := cmp.Or(s.parentOfCall(r.Request.CallID), s.parentOfAgent(r.Request.Agent), s.parentOf(&r.record))
+		if parent == "" && r.Request.Subtype == canUseTool && !r.Request.NonBlocking {
+			s.agent.startTurn()
+		}
 		s.agent.control.requested(r.RequestID, &r.Request, parent)
 	case "control_cancel_request":
 		s.agent.control.cancelled(r.RequestID)
@@ -121,7 +124,7 @@ func (s *stream) record(line []byte) {
 		s.agent.control.responded(&r.Response)
 	case "command_lifecycle":
 		if r.State == "started" {
-			s.session.StartTurn()
+			s.agent.startTurn()
 		}
 	case "conversation_reset":
 		s.emit(adapt.Divider(sessionv1.Divider_KIND_CLEARED))
@@ -152,7 +155,7 @@ func (s *stream) message(r *streamRecord) {
 		s.seen.Add(id, struct{}{})
 	}
 	if r.Type == "assistant" && s.parentOf(&r.record) == "" {
-		s.session.StartTurn()
+		s.agent.startTurn()
 		s.showFailure()
 		s.replied = true
 		if r.APIError {
@@ -197,7 +200,7 @@ func (s *stream) partial(r *streamRecord) {
 		return
 	}
 	if parent == "" {
-		s.session.StartTurn()
+		s.agent.startTurn()
 		s.doing(adapt.Drafting(kind))
 	}
 	if text != "" {
@@ -262,7 +265,7 @@ func (s *stream) status(r *streamRecord) {
 }
 
 func (s *stream) result(r *streamRecord) {
-	reason, message := r.ending(s.agent.interrupted.Swap(false))
+	reason, message := r.ending(s.agent.turn.Swap(idle) == interrupted)
 	switch {
 	case reason == sessionv1.TurnEnd_REASON_ERROR:
 		// An error can come with no turn, when the agent fails to start.
@@ -286,9 +289,14 @@ func (r *streamRecord) ending(interruptSent bool) (sessionv1.TurnEnd_Reason, str
 		message = strings.TrimSpace(message + "\n" + string(problem))
 	}
 	switch {
-	// A program that gives no reason is taken to have obeyed the interrupt.
-	case strings.HasPrefix(r.TerminalReason, "aborted"), interruptSent && r.TerminalReason == "":
+	case strings.HasPrefix(r.TerminalReason, "aborted"):
 		return sessionv1.TurnEnd_REASON_INTERRUPTED, ""
+	case interruptSent && r.TerminalReason == "":
+		// A program that gives no reason is taken to have obeyed, and keeps its error.
+		if !r.IsError {
+			message = ""
+		}
+		return sessionv1.TurnEnd_REASON_INTERRUPTED, message
 	case strings.HasPrefix(r.Subtype, "error_max_"), r.IsError && isCutOff(message):
 		return sessionv1.TurnEnd_REASON_CUT_OFF, cmp.Or(message, r.Subtype)
 	case r.IsError, strings.HasPrefix(r.Subtype, "error"):

@@ -186,3 +186,28 @@ func TestAMissingProgramIsReported(t *testing.T) {
 		t.Errorf("got status %d, %v and %v", code, err, end)
 	}
 }
+
+func TestAnIdleInterruptDoesNotHideTheNextError(t *testing.T) {
+	run, puppet := startPuppet(t)
+	run.Say("one")
+	puppet.Say(result)
+	run.TurnEnds(done)
+	puppet.Say(asks, "q", "helper")
+	run.NextRequest()
+	run.Until("the first turn's state", func() bool { return run.State().GetTurn() == 1 })
+	hosted.Must(run.Interrupt(run.Context()))
+	run.Say("two")
+	puppet.Say(`{"type":"result","is_error":true,"result":"out of tea"}`)
+	if end := run.TurnEnds(sessionv1.TurnEnd_REASON_ERROR); end.GetMessage() != "out of tea" {
+		t.Errorf("got %v", end)
+	}
+}
+
+func TestAPromptThatNeverLeftTheHostIsNotApplied(t *testing.T) {
+	t.Parallel()
+	// The agent reads into the prompt, which is far larger than a pipe, and exits.
+	run := hosted.Start(t, claude.StreamJSON([]string{"sh", "-c", "head -c 5000 >/dev/null"}), t.TempDir())
+	if receipt, err := run.Do(run.Context(), hosted.Prompt(strings.Repeat("x", 2<<20))); err == nil || !strings.Contains(err.Error(), "no longer takes input") {
+		t.Errorf("got %v and %v", receipt, err)
+	}
+}

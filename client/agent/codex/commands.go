@@ -69,7 +69,12 @@ func (t *thread) prompt(ctx context.Context, server *rpc.Peer, id string, input 
 		t.started = make(chan struct{})
 	}
 	t.mu.Unlock()
-	return server.Call(ctx, "turn/start", object{"threadId": id, "clientUserMessageId": input.GetId(), "input": parts}, nil)
+	err := server.Call(ctx, "turn/start", object{"threadId": id, "clientUserMessageId": input.GetId(), "input": parts}, nil)
+	if errors.Is(err, rpc.ErrSilent) {
+		// Codex has the prompt and may yet run it, so it is not refused.
+		return nil
+	}
+	return err
 }
 
 func (t *thread) interrupt(ctx context.Context, server *rpc.Peer, id string) error {

@@ -73,7 +73,10 @@ func (t *thread) requested(server *rpc.Peer, m *rpc.Message) bool {
 	// A server repeats its open requests to a client that opens the thread again.
 	t.closeRequest(string(m.ID), sessionv1.Resolution_OUTCOME_CANCELLED)
 	t.requests[string(m.ID)] = adapt.Share(t.session, parent, card, func(resolution *sessionv1.Resolution) error {
-		return server.Reply(m.ID, answer(resolution))
+		if err := server.Reply(m.ID, answer(resolution)); err != nil {
+			return err
+		}
+		return server.Flush()
 	})
 	return true
 }

@@ -63,7 +63,10 @@ type input struct {
 	mu      sync.Mutex
 	changed sync.Cond
 	queued  []byte
-	closed  bool
+	// closed refuses new writes, and drained says that no old one is under way.
+	closed, drained bool
+	// Of all the bytes accepted, those that are in the pipe or beyond.
+	accepted, written int64
 }
 
 func (in *input) Write(p []byte) (int, error) {
@@ -76,12 +79,19 @@ func (in *input) Write(p []byte) (int, error) {
 		return 0, errInputFull
 	}
 	in.queued = append(in.queued, p...)
-	in.changed.Signal()
+	in.accepted += int64(len(p))
+	in.changed.Broadcast()
 	return len(p), nil
 }
 
 func (in *input) drain() {
-	defer in.abandon()
+	defer func() {
+		in.abandon()
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		in.drained = true
+		in.changed.Broadcast()
+	}()
 	for {
 		in.mu.Lock()
 		for len(in.queued) == 0 && !in.closed {
@@ -90,17 +100,33 @@ func (in *input) drain() {
 		next := in.queued
 		in.queued = nil
 		in.mu.Unlock()
-		if _, err := in.file.Write(next); err != nil || len(next) == 0 {
+		n, err := in.file.Write(next)
+		in.mu.Lock()
+		in.written += int64(n)
+		in.changed.Broadcast()
+		in.mu.Unlock()
+		if err != nil || len(next) == 0 {
 			return
 		}
 	}
+}
+
+func (in *input) flush() error {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for target := in.accepted; in.written < target; in.changed.Wait() {
+		if in.drained {
+			return errInputClosed
+		}
+	}
+	return nil
 }
 
 func (in *input) abandon() {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	in.closed, in.queued = true, nil
-	in.changed.Signal()
+	in.changed.Broadcast()
 	_ = in.file.Close()
 }
 

@@ -150,10 +150,14 @@ func (p *Process) supervise(ctx context.Context, running *tree, stderr *output) 
 // when the program has, even if some other process still holds the pipe.
 func (p *Process) Output() io.Reader { return p.stdout }
 
-// Input is the program's stdin. A write is queued whole and never blocks, so a
-// program that has stopped reading cannot hold up its host. It fails if the
-// program has gone, or has left too much unread.
+// Input is the program's stdin. A write is queued whole and never blocks. It
+// fails if the program has gone, or has left too much unread.
 func (p *Process) Input() io.Writer { return p.stdin }
+
+// Flush waits until all the input so far has left the host, or the program has
+// gone. A command is applied only then. The reader of Output must not call it,
+// since the program may be waiting for that reader.
+func (p *Process) Flush() error { return p.stdin.flush() }
 
 // Done is closed when the program and all its descendants have ended.
 func (p *Process) Done() <-chan struct{} { return p.done }

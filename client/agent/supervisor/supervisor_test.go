@@ -206,6 +206,19 @@ func TestAProgramThatStopsReadingNeverBlocksTheHost(t *testing.T) {
 	t.Error("80 MiB were queued")
 }
 
+func TestFlushWaitsForThePipe(t *testing.T) {
+	t.Parallel()
+	for script, delivered := range map[string]bool{"head -c 2097152 >/dev/null": true, "head -c 1 >/dev/null": false} {
+		p := start(t.Context(), t, script, 0)
+		if _, err := p.Input().Write(make([]byte, 2<<20)); err != nil {
+			t.Fatal(err)
+		}
+		if err := p.Flush(); (err == nil) != delivered {
+			t.Errorf("%s: got %v", script, err)
+		}
+	}
+}
+
 func TestProgramsThatCannotStart(t *testing.T) {
 	dir := t.TempDir()
 	write := func(name, text string, mode os.FileMode) string {

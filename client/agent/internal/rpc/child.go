@@ -17,9 +17,12 @@ const (
 	callPatience      = 20 * time.Second
 )
 
+// ErrSilent ends a patient wait.
+var ErrSilent = errors.New("the agent did not answer in time")
+
 // Patiently bounds the wait for an answer that should come at once.
 func Patiently(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithTimeoutCause(ctx, callPatience, errors.New("the agent did not answer in time"))
+	return context.WithTimeoutCause(ctx, callPatience, ErrSilent)
 }
 
 // A Child is an agent that speaks JSON-RPC on its standard streams.
@@ -43,7 +46,9 @@ func Spawn(ctx context.Context, session *client.Session, argv []string) (*Child,
 		stop()
 		return nil, err
 	}
-	return &Child{Peer: NewPeer(process.Send), session: session, process: process, stop: stop, greeted: make(chan struct{})}, nil
+	peer := NewPeer(process.Send)
+	peer.flush = process.Flush
+	return &Child{Peer: peer, session: session, process: process, stop: stop, greeted: make(chan struct{})}, nil
 }
 
 // Run passes the agent's messages to receive, in order, and starts the handshake,

@@ -46,7 +46,8 @@ const firstID = 1 << 30
 
 // A Peer is the other end of a connection. It is safe for concurrent use.
 type Peer struct {
-	send func(any) error
+	send  func(any) error
+	flush func() error
 
 	mu      sync.Mutex
 	calls   int
@@ -55,7 +56,7 @@ type Peer struct {
 
 // NewPeer returns a peer that send reaches.
 func NewPeer(send func(message any) error) *Peer {
-	return &Peer{send: send, awaited: map[string]func(json.RawMessage, error){}}
+	return &Peer{send: send, flush: func() error { return nil }, awaited: map[string]func(json.RawMessage, error){}}
 }
 
 type object = map[string]any
@@ -86,6 +87,9 @@ func (p *Peer) Call(ctx context.Context, method string, params, result any) erro
 		raw = result
 		answered <- err
 	})
+	if err == nil {
+		err = p.Flush()
+	}
 	if err != nil {
 		return err
 	}
@@ -99,6 +103,10 @@ func (p *Peer) Call(ctx context.Context, method string, params, result any) erro
 	}
 	return err
 }
+
+// Flush waits until all that was sent has left the host. The goroutine that reads
+// the peer's messages must call neither it nor Call.
+func (p *Peer) Flush() error { return p.flush() }
 
 // Notify sends a notification.
 func (p *Peer) Notify(method string, params any) error {
