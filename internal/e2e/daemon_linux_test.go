@@ -71,8 +71,8 @@ func resumingSession(id string) *sessionv1.Command {
 	return &sessionv1.Command{Body: &sessionv1.Command_ResumeSession{ResumeSession: &sessionv1.ResumeSession{SessionId: id}}}
 }
 
-func offering(agent probe.Probe, tick time.Duration, flags ...string) []string {
-	return slices.Concat(flags, []string{"--protocol", "stream-json", "--"}, agent.Argv(tick))
+func offering(argv []string, spawn string) []string {
+	return append([]string{"--spawn", spawn, "--protocol", "stream-json", "--"}, argv...)
 }
 
 // sighting opens a session, and gives the time at which an event first matches.
@@ -111,11 +111,6 @@ func memory(pid any, field string) (kib float64) {
 	return kib / 1024
 }
 
-func medianAndWorst(times []time.Duration) string {
-	slices.Sort(times)
-	return fmt.Sprintf("median %v, worst %v, of %d", times[len(times)/2].Round(time.Millisecond), times[len(times)-1].Round(time.Millisecond), len(times))
-}
-
 // A start counts from the command to a viewer having the new session's prompt.
 func TestHeavyADaemonRunsThirtyTwoSessionsAndTheNextWhenOneEnds(t *testing.T) {
 	need.Heavy(t)
@@ -124,7 +119,7 @@ func TestHeavyADaemonRunsThirtyTwoSessionsAndTheNextWhenOneEnds(t *testing.T) {
 			const capacity, extra = 32, 5
 			mine, agent := startRelay(t).signIn(newMachine(t), "ada"), probe.New(t)
 			makeRepository(t, mine.Folder)
-			daemon, own := startDaemon(t, mine, offering(agent, 0, "--spawn", spawn)...)
+			daemon, own := startDaemon(t, mine, offering(agent.Argv(0), spawn)...)
 			c := openConsole(t, mine, own)
 			idle := memory(daemon.PID(), "Rss")
 
@@ -161,8 +156,8 @@ func TestHeavyADaemonRunsThirtyTwoSessionsAndTheNextWhenOneEnds(t *testing.T) {
 				handovers = append(handovers, prompted().Sub(ending))
 				process.Await(t, "the next agent", func() bool { return agent.Runs() == capacity+i+1 })
 			}
-			t.Logf("start: %s", medianAndWorst(starts))
-			t.Logf("from telling an agent to exit to the waiting start: %s", medianAndWorst(handovers))
+			t.Logf("start: %s", spread(starts))
+			t.Logf("from telling an agent to exit to the waiting start: %s", spread(handovers))
 			t.Logf("daemon: %.1f MiB idle, %.1f MiB full, %.2f MiB a session, and %.2f MiB for its keeper", idle, full, (full-idle)/capacity, keepers/capacity)
 
 			daemon.Signal(syscall.SIGTERM)
@@ -187,7 +182,10 @@ func TestHeavyKillsAtRandomLoseAndRepeatNothing(t *testing.T) {
 	random := rand.New(rand.NewPCG(seed, 0))
 	mine, agent := startRelay(t).signIn(newMachine(t), "ada"), probe.New(t)
 	makeRepository(t, mine.Folder)
-	flags := offering(agent, 0, "--spawn", "worktree")
+	// A probe that is ended before it can catch SIGTERM is run again, so that all it
+	// was handed is recorded.
+	argv := append([]string{"sh", "-c", `trap "" TERM; "$@" || exec "$@"`, "sh"}, agent.Argv(0)...)
+	flags := offering(argv, "worktree")
 	daemon, own := startDaemon(t, mine, flags...)
 	c := openConsole(t, mine, own)
 	id := c.do(startingWith(""))
@@ -214,11 +212,15 @@ func TestHeavyKillsAtRandomLoseAndRepeatNothing(t *testing.T) {
 				t.Fatal(err)
 			}
 			starts[prompt] = pending
+			// However slow the machine, some first prompts arrive before their kill.
+			if round%4 == 1 && n == 0 {
+				process.Await(t, prompt, func() bool { return slices.Contains(agent.Inputs(), history.Input{Prompt: prompt}) })
+			}
 			nap(time.Duration(1+20*(round%6)) * time.Millisecond)
 		}
 		daemon.Kill()
 		if round%3 == 0 {
-			host := mine.Start(slices.Concat([]string{"run", "--json", "--resume", id, "--"}, agent.Argv(0))...)
+			host := mine.Start(slices.Concat([]string{"run", "--json", "--resume", id, "--"}, argv)...)
 			nap(time.Second)
 			if !host.Running() {
 				t.Fatal("the host ended by itself")
@@ -243,7 +245,7 @@ func TestHeavyKillsAtRandomLoseAndRepeatNothing(t *testing.T) {
 	}
 
 	// Whatever a kill cut short can be resumed, and then has had its first prompt.
-	others, titles := []string{}, map[string]int{}
+	others, titles, runs := []string{}, map[string]int{}, agent.Runs()
 	for _, s := range c.sessions() {
 		if titles[s.GetTitle()]++; s.GetSessionId() != id {
 			others = append(others, c.do(resumingSession(s.GetSessionId())))
@@ -253,6 +255,7 @@ func TestHeavyKillsAtRandomLoseAndRepeatNothing(t *testing.T) {
 		_, settled := sighting(t, mine, other, func(e *sessionv1.Event) bool { return e.GetReceipt().GetStatus() > sessionv1.Receipt_STATUS_QUEUED })
 		settled()
 	}
+	process.Await(t, "their agents", func() bool { return agent.Runs() >= runs+len(others) })
 	daemon.Signal(syscall.SIGTERM)
 	daemon.Succeeds()
 	if left := processesWith(agent.Argv(0)[2]); len(left) > 0 {

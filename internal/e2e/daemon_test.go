@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/perch/perch/internal/testkit/agents"
+	"github.com/perch/perch/internal/testkit/model"
 	"github.com/perch/perch/internal/testkit/need"
 	"github.com/perch/perch/internal/testkit/process"
 )
@@ -121,4 +123,33 @@ func TestAResumedAgentStartsOnlyOnceTheKilledHostsHasGone(t *testing.T) {
 	first.Kill()
 	mine.Start(again...)
 	wantEqual(t, "the agents", runs(2), []string{"alone", "alone"})
+}
+
+func TestHeavyRealAgentsSkipPermissionsOnlyWhenAStartAsks(t *testing.T) {
+	need.Heavy(t)
+	for name, prepare := range map[string]func(testing.TB) *agents.Sandbox{"claude": agents.Claude, "codex": agents.Codex, "gemini": agents.Gemini} {
+		t.Run(name, func(t *testing.T) {
+			if name == "claude" && os.Geteuid() == 0 {
+				t.Skip("Claude Code will not skip its checks for root")
+			}
+			t.Parallel()
+			box := prepare(t)
+			mine := newMachine(t).With(box.Env...)
+			mine.Folder = box.Folder
+			daemon, _ := startDaemon(t, mine, "--agent", name, "--allow-skip-permissions")
+			asking := mine.Run("start", box.Model.On("ask first", model.Step{Command: "touch asked"}))
+			unasked := model.Step{Command: "touch unasked"}
+			if name == "codex" {
+				// That step asks to leave the sandbox, which an unchecked Codex does not have.
+				unasked = model.Step{Calls: []model.Call{{Name: "exec_command", Input: map[string]any{"cmd": unasked.Command}}}}
+			}
+			mine.Run("start", "--skip-permissions", box.Model.On("go ahead", unasked))
+			mine.Start("watch", asking).Prints(`\? Request`)
+			process.Await(t, "the unchecked command", gate(filepath.Join(box.Folder, "unasked")).isOpen)
+			daemon.Signal(syscall.SIGTERM)
+			if daemon.Succeeds(); gate(filepath.Join(box.Folder, "asked")).isOpen() {
+				t.Error("a command ran with no permission")
+			}
+		})
+	}
 }
