@@ -145,6 +145,18 @@ test("invisible characters in a command are spelt out before approval", async ({
   await expect.poll(() => agent.decisions).toMatchObject([{ outcome: "OUTCOME_ALLOWED" }]);
 });
 
+test("a command that goes on below blank lines says that there is more", async ({ page, world }) => {
+  const agent = await world.host();
+  await agent.askToRun(`echo ok${"\n".repeat(80)}touch hidden`);
+  await page.goto(await agent.link());
+  await expect(card(page).getByText("Scroll to read all of it")).toBeInViewport();
+  await button(page, "Deny").click();
+  await expect(card(page)).toBeHidden();
+  await agent.askToRun("echo short");
+  await expect(card(page)).toContainText("echo short");
+  await expect(card(page)).not.toContainText("Scroll");
+});
+
 test("a shortened request says so, and can be read whole before it is allowed", async ({ page, world }) => {
   const agent = await world.host();
   const padding = "# padding\n".repeat(20_000);

@@ -63,12 +63,30 @@ function sentOption({ outbox }: Viewer, request: Request): Option | undefined {
   return undefined;
 }
 
+/** Whether a scroller holds more than it shows. A phone draws no scroll bar, and blank lines look like the end. */
+function useOverflow() {
+  const scroller = useRef<HTMLDivElement>(null);
+  const [overflows, setOverflows] = useState(false);
+  useLayoutEffect(() => {
+    const box = scroller.current;
+    if (!box) return undefined;
+    const marginPx = 10;
+    const measure = () => setOverflows(box.scrollHeight > box.clientHeight + marginPx);
+    const observer = new ResizeObserver(measure);
+    for (const element of [box, ...box.children]) observer.observe(element);
+    measure();
+    return () => observer.disconnect();
+  }, []);
+  return { scroller, overflows };
+}
+
 function RequestCard({ event: given, children }: { event: Event; children: ComponentChildren }) {
   const viewer = useSession();
   const [event, fetchWhole] = useWhole(given);
   const [picked, setPicked] = useState<Record<number, Picked>>({});
   const request = event?.body.case === "request" ? event.body.value : undefined;
   const body = useMemo(() => request && <RequestBody request={request} />, [request]);
+  const { scroller, overflows } = useOverflow();
   if (!request) return null;
   const sent = sentOption(viewer, request);
   const deciding = may(viewer, Role.APPROVE);
@@ -85,7 +103,7 @@ function RequestCard({ event: given, children }: { event: Event; children: Compo
           Asked by a subagent
         </span>
       )}
-      <div class="request-scroll" tabIndex={0}>
+      <div ref={scroller} class="request-scroll" tabIndex={0}>
         {body}
         {request.questions.map((question, i) => (
           <QuestionField
@@ -97,6 +115,7 @@ function RequestCard({ event: given, children }: { event: Event; children: Compo
           />
         ))}
       </div>
+      {overflows && <p class="why">This is longer than it looks. Scroll to read all of it.</p>}
       <Shortened event={event} fetchWhole={fetchWhole} deciding />
       {!deciding && <p class="waiting">Waiting for somebody who can decide.</p>}
       {sent && (
