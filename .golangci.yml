@@ -73,6 +73,7 @@ linters:
             - "!$test"
             - "!${base-path}/internal/testkit/**"
             - "!${base-path}/internal/e2e/**"
+            - "!${base-path}/web/e2e/**"
             - "!**/*test/**" # A package such as storetest holds a suite for other packages' tests.
           deny:
             - pkg: github.com/perch/perch/internal/testkit

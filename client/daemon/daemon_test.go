@@ -141,6 +141,18 @@ func TestAnotherSessionStandsInForOneThatCannotGoOn(t *testing.T) {
 	talks(view, "> b", "b")
 }
 
+func TestAnotherSessionStandsInForOneWhoseKeyIsLost(t *testing.T) {
+	m, other := newMachine(t), hosted.NewDevice(t)
+	earlier := other.Run(echo("earlier"), client.HostOptions{Folder: m.folder})
+	earlier.Stop()
+	os.CopyFS(filepath.Join(m.Home, "sessions"), os.DirFS(filepath.Join(other.Home, "sessions")))
+	run := m.Run(echo("later"), client.HostOptions{Resume: earlier.Remote.ID()})
+	notices(run.View, "no longer has its key")
+	if run.Remote.ID() == earlier.Remote.ID() || run.State().GetFolder() != m.folder {
+		t.Errorf("session %s goes on with %v", run.Remote.ID(), run.State())
+	}
+}
+
 func TestASecondHostOfALiveSessionIsRefusedEitherWay(t *testing.T) {
 	m := newMachine(t).withWorktrees().boot()
 	started := m.start("a")

@@ -72,10 +72,9 @@ func stillItself(folder string) error {
 // folderNamed looks a name up among the trusted folders. A command's text is
 // only ever compared, never used as a path.
 func (d *Daemon) folderNamed(name string) (string, error) {
-	const separators = "/" + string(filepath.Separator)
 	name = strings.TrimSpace(name)
+	trimmed := strings.TrimRight(filepath.FromSlash(name), string(filepath.Separator))
 	found := slices.DeleteFunc(d.Folders(), func(folder string) bool {
-		trimmed := strings.TrimRight(name, separators)
 		return name != "" && name != folder && trimmed != folder && trimmed != filepath.Base(folder)
 	})
 	switch len(found) {
