@@ -63,7 +63,12 @@ func TestAPairingCarriesTheKeyringToOneDevice(t *testing.T) {
 		r.ok(second(r.a.CreatePairing(r.as(r.token(laptop)), pairing)))
 		_, _, err = r.joinBy(invite, "onlooker")
 		r.refused(err, "BAD_CREDENTIAL")
+		r.ok(second(r.a.Login(r.as(""), &relayv1.LoginRequest{Invite: invite, DeviceId: phone.sender.GetId(), DeviceName: "phone"})))
 		equal(r, "the devices", r.devices(phone), "ann's laptop, phone")
+		// The phone has had a token, so others may have read its id.
+		r.refused(second(r.b.Login(r.as(""), phone.login(invite, "ann"))), "BAD_CREDENTIAL")
+		name, _ = usedBy(laptop)
+		equal(r, "the device that paired, after its first token", name, "phone")
 
 		_, orphan := r.pair(phone)
 		r.ok(r.revokeDevice(phone, phone))

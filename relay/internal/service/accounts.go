@@ -120,6 +120,11 @@ func (s *Service) grantFor(ctx context.Context, id string) (auth.Grant, error) {
 	if err := s.checkRevoked(ctx, grant); err != nil {
 		return grant, err
 	}
+	if pairing := user.Devices[id].Pairing; pairing != "" {
+		if err := s.closePairing(ctx, grant.User, id, pairing); err != nil {
+			return grant, err
+		}
+	}
 	ttl := s.AccessTTL
 	if deadline := s.signInBy(user); !deadline.IsZero() {
 		if ttl = min(ttl, time.Until(deadline)); ttl <= 0 {

@@ -68,9 +68,17 @@ func (s *Service) Login(ctx context.Context, request *relayv1.LoginRequest) (*re
 		fingerprint: request.GetKeyFingerprint(), resetKey: request.GetResetKey(),
 	}
 	id := ids.Credential(request.GetInvite())
+	a.inviteID = id
 	spend := func(invite *store.Invite) (*store.Invite, error) {
-		if invite == nil || invite.Device != "" && invite.Device != a.device.GetId() {
+		if invite == nil || invite.Device != "" && invite.Device != a.device.GetId() || invite.Maker != "" && len(invite.Keyring) == 0 {
 			return nil, unusableInvite()
+		}
+		if invite.Maker == "" {
+			// A repeat cannot bring another key, and so reset the user's.
+			if invite.Fingerprint != nil && !bytes.Equal(invite.Fingerprint, a.fingerprint) {
+				return nil, unusableInvite()
+			}
+			invite.Fingerprint = a.fingerprint
 		}
 		if invite.Device = a.device.GetId(); time.Until(invite.Expires) > briefInviteTTL {
 			invite.Expires = time.Now().Add(briefInviteTTL)
@@ -125,6 +133,7 @@ func (s *Service) Enroll(ctx context.Context, user string, device *relayv1.Sende
 // arrival is a device that wants to join a user.
 type arrival struct {
 	invite      *store.Invite
+	inviteID    string
 	device      *relayv1.Sender
 	fingerprint []byte
 	resetKey    bool
@@ -156,6 +165,9 @@ func (a arrival) join(user *store.User) (*store.User, error) {
 		}
 	}
 	device.Name = a.device.GetName()
+	if a.invite.Maker != "" {
+		device.Pairing = a.inviteID
+	}
 	user.Devices[a.device.GetId()] = device
 	// An operator's invite vouches for a user as a sign-on does. A pairing cannot.
 	if a.invite.SingleSignOn || a.invite.Maker == "" && !user.SignedIn.IsZero() {
@@ -210,6 +222,30 @@ func (s *Service) welcome(ctx context.Context, a arrival) error {
 		}
 	}
 	_, err = store.Update(ctx, s.Store, store.Users, name, a.join)
+	return err
+}
+
+// closePairing takes the keyring out of the pairing that a device came by. Login
+// knows a repeat only by the device's id, and once the device has a token, that id
+// is on its prompts for every viewer to read.
+func (s *Service) closePairing(ctx context.Context, name, id, pairing string) error {
+	_, err := store.Update(ctx, s.Store, store.Invites, pairing, func(invite *store.Invite) (*store.Invite, error) {
+		if invite != nil && invite.Device == id {
+			invite.Keyring = nil
+		}
+		return invite, nil
+	})
+	if err != nil {
+		return err
+	}
+	_, err = store.Update(ctx, s.Store, store.Users, name, func(user *store.User) (*store.User, error) {
+		if hasDevice(user, id) {
+			device := user.Devices[id]
+			device.Pairing = ""
+			user.Devices[id] = device
+		}
+		return user, nil
+	})
 	return err
 }
 

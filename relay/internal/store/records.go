@@ -54,6 +54,8 @@ type Device struct {
 	Name    string    `json:"name"`
 	Created time.Time `json:"created"`
 	Push    *Push     `json:"push,omitempty"`
+	// Pairing names the invite that the device paired by, until its first token.
+	Pairing string `json:"pairing,omitempty"`
 }
 
 // Push is a device's Web Push subscription.
@@ -75,11 +77,13 @@ type Invite struct {
 	Device       string `json:"device,omitempty"`
 	SingleSignOn bool   `json:"single_sign_on,omitempty"`
 
-	// A pairing names the device that made it and the account key at that time,
-	// and holds an encoded relayv1.Sealed.
-	Maker       string `json:"maker,omitempty"`
+	// Fingerprint is of the account key that a pairing carries, or that any other
+	// invite was spent with.
 	Fingerprint []byte `json:"fingerprint,omitempty"`
-	Keyring     []byte `json:"keyring,omitempty"`
+
+	// A pairing names the device that made it, and holds an encoded relayv1.Sealed.
+	Maker   string `json:"maker,omitempty"`
+	Keyring []byte `json:"keyring,omitempty"`
 }
 
 // RemovedUsers holds the device ids of users whom an operator has removed, until
