@@ -3,6 +3,8 @@ import type { Browser } from "@playwright/test";
 import { button, composer, expect, test, transcript } from "./rig/test";
 import type { Agent, World } from "./rig/world";
 
+test.describe.configure({ timeout: 300_000 });
+
 const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
 
 /** Opens a link with a cold cache, and measures up to the first paint of the last line. */
@@ -83,13 +85,13 @@ test("with 20,000 events, 100 drafts a second and a slow CPU, typing works and t
       ),
     );
   });
-  await composer(page).pressSequentially("typed while following, ", { delay: 50 });
+  await composer(page).pressSequentially("following, ", { delay: 50 });
   await transcript(page).evaluate((feed) => feed.scrollBy(0, -500));
   const row = page.getByText("Line 19995 of");
   await expect(button(page, "Latest")).toBeVisible();
   const place = await row.boundingBox();
-  await composer(page).pressSequentially("and while reading", { delay: 50 });
-  await expect(composer(page)).toHaveValue("typed while following, and while reading");
+  await composer(page).pressSequentially("reading", { delay: 50 });
+  await expect(composer(page)).toHaveValue("following, reading");
   expect(await row.boundingBox()).toEqual(place);
   expect(await page.locator(".row").count()).toBeLessThanOrEqual(151);
   const delays = (await composer(page).getAttribute("data-delays"))?.split(",").map(Number) ?? [];

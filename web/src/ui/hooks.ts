@@ -4,8 +4,8 @@ import { relay } from "../browser/site";
 import type { Access } from "../protocol/access";
 import { Viewer } from "../protocol/viewer";
 
-/** The least time between redraws, which leaves a slow phone time for keystrokes. */
-const redrawMs = 40;
+/** The rest after a redraw grows with what it cost, which leaves a slow phone time for keystrokes. */
+const restMs = (costMs: number) => Math.min(Math.max(40, 4 * costMs), 500);
 
 export function useRedraw(): () => void {
   const [, redraw] = useReducer((count: number, _: null) => count + 1, 0);
@@ -37,14 +37,18 @@ export function useViewer(access: Access, tail?: number): { viewer: Viewer; shel
   const { viewer } = opened;
   useLayoutEffect(() => {
     let timer: ReturnType<typeof setTimeout> | undefined;
-    let drawnAt = 0;
+    let restsUntil = 0;
     const draw = () => {
       timer = undefined;
-      drawnAt = performance.now();
+      const began = performance.now();
       redraw();
+      // Preact renders in a microtask, which is ahead of this one.
+      queueMicrotask(() => {
+        restsUntil = performance.now() + restMs(performance.now() - began);
+      });
     };
     const unsubscribe = viewer.subscribe(() => {
-      timer ??= setTimeout(draw, drawnAt + redrawMs - performance.now());
+      timer ??= setTimeout(draw, restsUntil - performance.now());
     });
     viewer.wake(!document.hidden);
     void viewer.run();

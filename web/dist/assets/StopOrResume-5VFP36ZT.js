@@ -1,1 +1,0 @@
-import{a,b}from"./chunk-LH7OPO3D.js";import"./chunk-IKL7QDVN.js";import"./chunk-26WB7LIY.js";import"./chunk-ZM7YB6RG.js";import"./chunk-CUPSF5SY.js";import"./chunk-7VQ3YV35.js";export{a as StopOrResume,b as ThroughDaemon};

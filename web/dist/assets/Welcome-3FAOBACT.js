@@ -1,1 +1,0 @@
-import{j as a,k as b,l as c}from"./chunk-HGRHZGQW.js";import"./chunk-ZJLCA5XF.js";import"./chunk-43AHID2A.js";import"./chunk-CUPSF5SY.js";import"./chunk-7VQ3YV35.js";export{c as NoKey,b as SignedOut,a as Welcome};
