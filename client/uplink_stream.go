@@ -205,9 +205,10 @@ func (h *hostStream) baseAt(start uint64) (*relayv1.Append, error) {
 	var stateSeq uint64
 	var pinned []uint64
 	err := h.journal.Back(start, func(seq uint64, class journal.Class) bool {
-		if class == journal.State {
+		switch class {
+		case journal.State:
 			stateSeq = seq
-		} else if class == journal.Pinned {
+		case journal.Pinned:
 			pinned = append(pinned, seq)
 		}
 		return stateSeq == 0

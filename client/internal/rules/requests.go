@@ -150,7 +150,7 @@ func (s *Session) badAnswer(order Order, r *Request, kind sessionv1.Option_Kind)
 		return refusal(sessionv1.Receipt_REASON_FORBIDDEN, "only the owner can edit a tool's input")
 	case edited != "" && !s.can(sessionv1.Capability_CAPABILITY_EDIT_INPUT):
 		return refusal(sessionv1.Receipt_REASON_UNSUPPORTED, "this agent cannot take edited input")
-	case edited != "" && !(json.Valid([]byte(edited)) && strings.HasPrefix(strings.TrimSpace(edited), "{")):
+	case edited != "" && (!json.Valid([]byte(edited)) || !strings.HasPrefix(strings.TrimSpace(edited), "{")):
 		return refusal(sessionv1.Receipt_REASON_INVALID, "the edited input is not a JSON object")
 	case strings.Contains(edited, redact.Mark) && !bytes.Equal(answer.GetDigest(), r.digests[0]):
 		return refusal(sessionv1.Receipt_REASON_INVALID, "the edited input holds a mask in place of a secret; fetch the whole request, and edit that")
