@@ -223,6 +223,9 @@ func TestAnInviteSignsInOneDevice(t *testing.T) {
 		try(laptop, first, "key", "OK")
 		try(laptop, first, "key", "OK")
 		try(phone, first, "key", "BAD_CREDENTIAL")
+		replay := laptop.login(first, "another key")
+		replay.ResetKey = true
+		r.refused(second(r.b.Login(r.as(""), replay)), "BAD_CREDENTIAL")
 		try(phone, another, "another key", "PAIRING_NEEDED")
 		try(phone, another, "key", "OK")
 		try(laptop, r.invite("bob"), "bob", "FORBIDDEN")

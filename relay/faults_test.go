@@ -2,6 +2,7 @@ package relay_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -48,13 +49,67 @@ func TestASessionHealsOnItsTokensAfterAnyLoss(t *testing.T) {
 		}
 		h.store(story.Span(head+1, head+1))
 		viewers.expect(story, head+1, head+1)
-		s.watch(s.from(1)).expect(story, 1, head+1)
+		// A page comes from the store, where a new viewer would be served from the ring.
+		page, err := r.b.History(r.as(guest), &relayv1.HistoryRequest{SessionId: s.id})
+		r.ok(err)
+		equal(r, fmt.Sprint("the events stored after ", loss), len(page.GetEvents()), int(head+1))
 		command := s.command(fmt.Sprint(loss))
 		r.ok(second(r.b.Send(r.as(guest), command)))
 		for h.delivery().GetCommand().GetId() != command.GetCommand().GetId() {
 		}
 	}
 	r.refused(second(r.issue(s.by, s.id, s.claim)), "BAD_CREDENTIAL")
+}
+
+func TestTokensThatOutliveTheirRecordsCanBeRevoked(t *testing.T) {
+	r := onRedis(t, relay.Config{Heartbeat: time.Second})
+	s, lostDevice, bob := r.session(), r.device("ann"), r.device("bob")
+	lostToken, err := r.issue(lostDevice, s.id, s.claim)
+	r.ok(err)
+	var links [4]holder
+	var tokens [4]string
+	for i := range links {
+		links[i] = s.link(relayv1.Role_ROLE_APPROVE, time.Hour)
+		tokens[i] = r.token(links[i])
+	}
+	const watching, idle, otherWatching, otherIdle = 0, 1, 2, 3
+	watch := func(token string) audience { return audience{s.watchAs(token, watchSocket, r.b, s.from(1))} }
+	read := func(token string) error {
+		return second(r.b.History(r.as(token), &relayv1.HistoryRequest{SessionId: s.id}))
+	}
+	revoke := func(s *session, link holder) (string, error) {
+		response, err := r.a.RevokeLinks(r.as(s.owner), &relayv1.RevokeLinksRequest{SessionId: s.id, LinkId: link.sender.GetId()})
+		return strings.Join(response.GetLinkIds(), " "), err
+	}
+	named, others, device := watch(tokens[watching]), watch(tokens[otherWatching]), watch(lostToken)
+
+	r.redis.Do("FLUSHALL")
+	r.ok(second(r.a.Login(r.as(""), s.by.login(r.invite("ann"), "ann"))))
+	r.ok(second(r.a.Login(r.as(""), bob.login(r.invite("bob"), "bob"))))
+	h := s.host(r.a, 1)
+	h.audience(3)
+	r.refused(second(revoke(r.sessionOf(bob), links[idle])), "NOT_FOUND")
+	r.refused(r.revokeDevice(bob, lostDevice), "NOT_FOUND")
+	r.ok(errors.Join(read(tokens[idle]), read(lostToken)))
+
+	revoked, err := revoke(s, links[watching])
+	equal(r, "the link revoked", fmt.Sprint(revoked, err), links[watching].sender.GetId()+"<nil>")
+	named.ended("BAD_CREDENTIAL")
+	equal(r, "the id that the host is told", h.delivery().GetRevokedId(), revoked)
+	r.refused(second(revoke(s, links[idle])), "NOT_FOUND")
+	r.refused(read(tokens[idle]), "BAD_CREDENTIAL")
+	r.ok(read(tokens[otherIdle]))
+
+	revoked, err = revoke(s, holder{})
+	equal(r, "the links revoked", fmt.Sprint(revoked, err), links[otherWatching].sender.GetId()+"<nil>")
+	others.ended("BAD_CREDENTIAL")
+	r.refused(read(tokens[otherIdle]), "BAD_CREDENTIAL")
+	later := watch(r.token(s.link(relayv1.Role_ROLE_VIEW, time.Hour)))
+
+	r.ok(second(r.a.ResetKey(r.as(r.token(s.by)), &relayv1.ResetKeyRequest{KeyFingerprint: fingerprint("new")})))
+	device.ended("BAD_CREDENTIAL")
+	h.store(story.Span(1, 1))
+	later.expect(story, 1, 1)
 }
 
 func TestALinkThatCannotBeListedDoesNotWork(t *testing.T) {
@@ -242,7 +297,9 @@ func (s *session) resumeAfter(head uint64) {
 	viewers := s.watch(s.after(story.Cursor(head)))
 	h.store(story.Span(h.welcome.GetHead().GetSeq()+1, head+5))
 	viewers.expect(story, head+1, head+5)
-	s.watch(s.from(1)).expect(story, 1, head+5)
+	page, err := s.b.History(s.as(s.owner), &relayv1.HistoryRequest{SessionId: s.id})
+	s.ok(err)
+	equal(s.rig, "the events stored", len(page.GetEvents()), int(head+5))
 }
 
 func TestHeavyAFailoverThatLosesWritesIsRefilled(t *testing.T) {

@@ -14,7 +14,6 @@ import (
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/perch/perch/internal/testkit/process"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	"github.com/perch/perch/relay/internal/wire"
 	"github.com/perch/perch/relay/internal/wire/wiretest"
@@ -219,7 +218,7 @@ func (r *rig) socket(url string, headers ...string) (net.Conn, error) {
 	}
 	if err == nil {
 		r.Cleanup(func() { conn.Close() })
-		conn.SetDeadline(time.Now().Add(process.Patience))
+		conn.SetDeadline(time.Now().Add(r.patience))
 	}
 	return conn, err
 }

@@ -50,6 +50,8 @@ type rig struct {
 	redis  *redistest.Server
 	a, b   *node
 	log    *logBuffer
+	// patience bounds each call and stream.
+	patience time.Duration
 }
 
 func onBothStores(t *testing.T, config relay.Config, test func(*rig)) {
@@ -59,7 +61,7 @@ func onBothStores(t *testing.T, config relay.Config, test func(*rig)) {
 }
 
 func newRig(t *testing.T, config relay.Config) *rig {
-	r := &rig{T: t, config: config, log: &logBuffer{}}
+	r := &rig{T: t, config: config, log: &logBuffer{}, patience: process.Patience}
 	r.config.Logger = slog.New(slog.NewTextHandler(r.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	if config.Heartbeat == 0 {
 		r.config.Heartbeat = slowBeat
@@ -224,7 +226,7 @@ func (r *rig) refused(err error, reason string) {
 
 // as returns a context for a call with a token.
 func (r *rig) as(token string) context.Context {
-	ctx, cancel := context.WithTimeout(r.Context(), process.Patience)
+	ctx, cancel := context.WithTimeout(r.Context(), r.patience)
 	r.Cleanup(cancel)
 	if token == "" {
 		return ctx

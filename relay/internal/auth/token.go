@@ -33,14 +33,6 @@ type Grant struct {
 // IsLink reports whether the token was issued to a link.
 func (g Grant) IsLink() bool { return g.Maker != "" }
 
-// Credentials returns the ids whose revocation ends the grant.
-func (g Grant) Credentials() []string {
-	if g.IsLink() {
-		return []string{g.Sender.GetId(), g.Maker}
-	}
-	return []string{g.Sender.GetId()}
-}
-
 type claims struct {
 	jwt.RegisteredClaims
 	Credential  string       `json:"cred"`

@@ -60,7 +60,7 @@ func unknownCredential() error {
 // register adds a device or link. A late repeat cannot bring back a revoked one,
 // and knowing an id is not enough to take it over.
 func (s *Service) register(ctx context.Context, c *relayv1.Credential) error {
-	if err := s.checkRevoked(ctx, auth.Grant{Sender: c.GetSender(), Maker: c.GetDeviceId()}); err != nil {
+	if err := s.checkReusable(ctx, grantOf(c)); err != nil {
 		return err
 	}
 	c.CreatedUnix = time.Now().Unix()
@@ -105,6 +105,10 @@ func (s *Service) IssueToken(ctx context.Context, request *relayv1.IssueTokenReq
 	return &relayv1.IssueTokenResponse{Token: token, TtlMs: uint64(max(1, ttl.Milliseconds())), Sender: grant.Sender}, nil
 }
 
+func grantOf(c *relayv1.Credential) auth.Grant {
+	return auth.Grant{User: c.GetUser(), Sender: c.GetSender(), Maker: c.GetDeviceId(), Session: c.GetSessionId()}
+}
+
 // grantFor looks up a credential. A link is good only while its maker is, and
 // no token outlasts its link or its user's sign-on.
 func (s *Service) grantFor(ctx context.Context, id string) (auth.Grant, error) {
@@ -112,7 +116,7 @@ func (s *Service) grantFor(ctx context.Context, id string) (auth.Grant, error) {
 	if c == nil || err != nil {
 		return auth.Grant{}, cmp.Or(err, unknownCredential())
 	}
-	grant := auth.Grant{User: c.GetUser(), Sender: c.GetSender(), Maker: c.GetDeviceId(), Session: c.GetSessionId()}
+	grant := grantOf(c)
 	user, err := s.user(ctx, grant.User)
 	if err != nil || !hasDevice(user, cmp.Or(grant.Maker, id)) {
 		return grant, cmp.Or(err, unknownCredential())

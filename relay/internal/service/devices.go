@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/perch/perch/internal/ids"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	"github.com/perch/perch/relay/internal/auth"
 	"github.com/perch/perch/relay/internal/store"
@@ -92,8 +93,11 @@ func (s *Service) RevokeDevice(ctx context.Context, request *relayv1.RevokeDevic
 		return nil, err
 	}
 	id := request.GetDeviceId()
+	if !ids.IsCredential(id) {
+		return nil, invalid("a device's id is 32 lower-case hex digits")
+	}
 	if !hasDevice(user, id) {
-		return &relayv1.RevokeDeviceResponse{}, s.revokedAlready(ctx, id, "you have no such device; perch devices lists them")
+		return &relayv1.RevokeDeviceResponse{}, s.denyUnknown(ctx, devicesOf(grant.User), id, "you have no such device; perch devices lists them")
 	}
 	// A device that signs out could not repeat a call that was cut short.
 	return &relayv1.RevokeDeviceResponse{}, s.revokeDevices(context.WithoutCancel(ctx), grant.User, []string{id}, grant.Sender.GetId())
@@ -108,7 +112,6 @@ func (s *Service) revokeDevices(ctx context.Context, name string, devices []stri
 		}
 		s.Log.Info("device revoked", "user", name, "device", id, "by", by)
 	}
-	s.streams.cut(slices.Clone(devices))
 	// The links are dead already. This takes them off their lists and tells hosts.
 	err := s.eachSession(ctx, name, func(session string) error {
 		_, err := s.revokeLinks(ctx, session, by, func(link *relayv1.Credential) bool { return slices.Contains(devices, link.GetDeviceId()) })
@@ -142,6 +145,9 @@ func (s *Service) ResetKey(ctx context.Context, request *relayv1.ResetKeyRequest
 // resetKey revokes every device but one, and then changes the key. It goes round
 // again if another device joins meanwhile.
 func (s *Service) resetKey(ctx context.Context, name, keep string, fingerprint []byte) (revoked []*relayv1.Device, err error) {
+	if err := s.deny(ctx, devicesOf(name).unrecorded()); err != nil {
+		return nil, err
+	}
 	for {
 		var others map[string]store.Device
 		_, err := store.Update(ctx, s.Store, store.Users, name, func(user *store.User) (*store.User, error) {

@@ -96,7 +96,11 @@ func (c *courier) deliverOne(d store.Delivery) error {
 		waited := uint64(d.Waited.Milliseconds())
 		command.AgeMs = min(command.GetAgeMs(), math.MaxUint64-waited) + waited
 		// The sender may have been revoked while the command waited.
-		revoked, err := c.Store.Revoked(c.ctx, command.GetSender().GetId())
+		sender := footing{devicesOf(c.lease.Owner), command.GetSender().GetId()}
+		if command.GetSender().GetExpiresUnix() != 0 {
+			sender.scope = linksOf(c.lease.Session)
+		}
+		revoked, err := c.isRevoked(c.ctx, sender)
 		if err != nil {
 			return err
 		}
@@ -109,7 +113,7 @@ func (c *courier) deliverOne(d store.Delivery) error {
 
 // tellAudience tells the host who is watching, if that is news.
 func (c *courier) tellAudience() (told bool, err error) {
-	audience, joins, err := c.countAudience()
+	audience, joins, err := c.countAudience(c.ctx, c.lease.Session)
 	if err != nil {
 		return false, err
 	}
@@ -126,8 +130,8 @@ func (c *courier) tellAudience() (told bool, err error) {
 }
 
 // countAudience adds up the feeds of all nodes, and gives each one's joins.
-func (h *hostStream) countAudience() (*relayv1.Audience, map[string]uint64, error) {
-	feeds, err := h.Store.Attendance(h.ctx, h.lease.Session)
+func (s *Service) countAudience(ctx context.Context, session string) (*relayv1.Audience, map[string]uint64, error) {
+	feeds, err := s.Store.Attendance(ctx, session)
 	if err != nil {
 		return nil, nil, err
 	}

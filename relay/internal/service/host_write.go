@@ -154,7 +154,7 @@ func (h *hostStream) take(deliveryIDs []string) error {
 
 // notify pushes to the owner's devices, unless one of them has the session in view.
 func (h *hostStream) notify(sealed *relayv1.Sealed) error {
-	audience, _, err := h.countAudience()
+	audience, _, err := h.countAudience(h.ctx, h.lease.Session)
 	switch {
 	case err != nil:
 	case audience.GetOwnerLooking():

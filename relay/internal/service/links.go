@@ -74,52 +74,64 @@ func (s *Service) RevokeLinks(ctx context.Context, request *relayv1.RevokeLinksR
 	if id != "" && !ids.IsCredential(id) {
 		return nil, invalid("a link's id is 32 lower-case hex digits")
 	}
-	revoked, err := s.revokeLinks(ctx, grant.Session, grant.Sender.GetId(), isLink(id))
-	if err == nil && id != "" && len(revoked) == 0 {
-		err = s.revokedAlready(ctx, id, "the session has no live link "+id)
+	// The audience is read first, while its streams are still open.
+	audience, _, err := s.countAudience(ctx, grant.Session)
+	if err != nil {
+		return nil, err
+	}
+	in, by := linksOf(grant.Session), grant.Sender.GetId()
+	if id == "" {
+		if err := s.deny(ctx, in.unrecorded()); err != nil {
+			return nil, err
+		}
+	}
+	revoked, err := s.revokeLinks(ctx, grant.Session, by, isLink(id))
+	if err != nil {
+		return nil, err
+	}
+	// A link that is in use was live until now, even if the store has lost its record.
+	for _, watcher := range audience.GetWatchers() {
+		link := &relayv1.Credential{Sender: watcher.GetSender(), User: grant.User, SessionId: grant.Session}
+		watching := link.GetSender().GetId()
+		if link.GetSender().GetExpiresUnix() == 0 || !isLink(id)(link) || slices.Contains(revoked, watching) {
+			continue
+		}
+		repeated, err := s.Store.Revoked(ctx, watching)
+		if err == nil && !repeated {
+			revoked, err = append(revoked, watching), s.revokeLink(ctx, link, by)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	if id != "" && len(revoked) == 0 {
+		err = s.denyUnknown(ctx, in, id, "the session has no live link "+id+"; if it ever had, that link no longer works")
 	}
 	return &relayv1.RevokeLinksResponse{LinkIds: revoked}, err
 }
 
-// revokedAlready tells a repeated revocation from one of an unknown id.
-func (s *Service) revokedAlready(ctx context.Context, id, notFound string) error {
-	revoked, err := s.Store.Revoked(ctx, id)
-	if err == nil && !revoked {
-		return relayv1.Refuse(relayv1.Refusal_REASON_NOT_FOUND, "%s", notFound)
-	}
-	return err
-}
-
-// revoke remembers an id for longer than any token for it can live, also one
-// from a node with other settings.
-func (s *Service) revoke(ctx context.Context, c *relayv1.Credential) error {
-	return s.Store.Revoke(ctx, c, s.AccessTTL+24*time.Hour)
-}
-
-// revokeLinks revokes some of a session's links. Other nodes close their streams
-// at their next poll.
+// revokeLinks revokes those of a session's recorded links that are chosen.
 func (s *Service) revokeLinks(ctx context.Context, session, by string, chosen func(*relayv1.Credential) bool) (revoked []string, err error) {
 	links, err := s.Store.Links(ctx, session)
-	if err != nil {
-		return nil, err
-	}
-	defer func() { s.streams.cut(slices.Clone(revoked)) }()
-	for _, link := range links {
-		if !chosen(link) {
-			continue
-		}
-		if err := s.revoke(ctx, link); err != nil {
-			return revoked, err
-		}
-		id := link.GetSender().GetId()
-		revoked = append(revoked, id)
-		s.Log.Info("link revoked", "user", link.GetUser(), "session", session, "link", id, "by", by)
-		// If the inbox has no room, the link's commands are still marked on delivery.
-		if link.GetSender().GetRole() > relayv1.Role_ROLE_VIEW {
-			_ = s.Store.Enqueue(ctx, session, wire.Marshal(&relayv1.Delivery{RevokedId: id}))
+	for i := 0; i < len(links) && err == nil; i++ {
+		if chosen(links[i]) {
+			revoked, err = append(revoked, links[i].GetSender().GetId()), s.revokeLink(ctx, links[i], by)
 		}
 	}
-	return revoked, nil
+	return revoked, err
+}
+
+func (s *Service) revokeLink(ctx context.Context, link *relayv1.Credential, by string) error {
+	if err := s.revoke(ctx, link); err != nil {
+		return err
+	}
+	id := link.GetSender().GetId()
+	s.Log.Info("link revoked", "user", link.GetUser(), "session", link.GetSessionId(), "link", id, "by", by)
+	// If the inbox has no room, the link's commands are still marked on delivery.
+	if link.GetSender().GetRole() > relayv1.Role_ROLE_VIEW {
+		_ = s.Store.Enqueue(ctx, link.GetSessionId(), wire.Marshal(&relayv1.Delivery{RevokedId: id}))
+	}
+	return nil
 }
 
 // isLink chooses the link with an id, or with none every link.

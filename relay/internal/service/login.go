@@ -204,7 +204,7 @@ func (s *Service) checkArrival(ctx context.Context, a arrival) error {
 	if held != nil && (held.GetUser() != a.invite.User || held.GetSessionId() != "") {
 		return idTaken()
 	}
-	return s.checkRevoked(ctx, auth.Grant{Sender: a.device})
+	return s.checkReusable(ctx, auth.Grant{User: a.invite.User, Sender: a.device})
 }
 
 func (s *Service) welcome(ctx context.Context, a arrival) error {

@@ -31,6 +31,9 @@ func (s *Service) followRemovals(ctx context.Context) {
 
 func (s *Service) purge(ctx context.Context, user string, devices []string) error {
 	const by = "operator"
+	if err := s.deny(ctx, devicesOf(user).unrecorded()); err != nil {
+		return err
+	}
 	if err := s.revokeDevices(ctx, user, devices, by); err != nil {
 		return err
 	}

@@ -48,13 +48,15 @@ type Service struct {
 	work    sync.WaitGroup
 	stop    context.CancelFunc
 
+	// revoked tells this node of its own revocations without waiting for a poll.
+	revoked       hub.Signal
 	lastComplaint atomic.Int64
 }
 
 // New returns a running service.
 func New(config Config) *Service {
 	ctx, stop := context.WithCancel(context.Background())
-	s := &Service{Config: config, hub: hub.New(config.Store, config.Heartbeat, config.Metrics), rates: newRates(), stop: stop}
+	s := &Service{Config: config, hub: hub.New(config.Store, config.Heartbeat, config.Metrics), rates: newRates(), revoked: hub.NewSignal(), stop: stop}
 	s.work.Go(func() { s.followRevocations(ctx) })
 	s.work.Go(func() { s.followRemovals(ctx) })
 	s.work.Go(func() { s.Push.Run(ctx) })
@@ -102,14 +104,6 @@ func (s *Service) admit(ctx context.Context, need auth.Need, call interface{ Get
 		return grant, err
 	}
 	return grant, s.checkRevoked(ctx, grant)
-}
-
-func (s *Service) checkRevoked(ctx context.Context, grant auth.Grant) error {
-	revoked, err := s.Store.Revoked(ctx, grant.Credentials()...)
-	if revoked {
-		return revokedRefusal(grant)
-	}
-	return err
 }
 
 // Refuse turns a call's error into the refusal that the client gets, and counts

@@ -172,6 +172,9 @@ func (s *Service) DeleteSession(ctx context.Context, request *relayv1.DeleteSess
 }
 
 func (s *Service) deleteSession(ctx context.Context, session, user, by string) error {
+	if err := s.deny(ctx, linksOf(session).unrecorded()); err != nil {
+		return err
+	}
 	if _, err := s.revokeLinks(ctx, session, by, isLink("")); err != nil {
 		return err
 	}

@@ -13,13 +13,6 @@ import (
 )
 
 const (
-	// revocationPoll is how often a node asks for revocations. It asks, rather
-	// than being told, because a message can be lost.
-	revocationPoll = 500 * time.Millisecond
-	// revocationOverlap makes each poll repeat the last few seconds, which covers
-	// a stream that was admitted just before its credential was revoked.
-	revocationOverlap = 10 * time.Second
-
 	// A draining node spreads its goodbyes, so that the others are not stormed.
 	drainPerStream = time.Millisecond
 	drainAtMost    = 5 * time.Second
@@ -67,21 +60,6 @@ func (s *streams) all() []*stream {
 	return slices.Collect(maps.Keys(s.open))
 }
 
-// cut ends the streams of revoked credentials.
-func (s *streams) cut(ids []string) {
-	if len(ids) == 0 {
-		return
-	}
-	slices.Sort(ids)
-	for _, open := range s.all() {
-		for _, id := range open.grant.Credentials() {
-			if _, revoked := slices.BinarySearch(ids, id); revoked {
-				open.end(revokedRefusal(open.grant))
-			}
-		}
-	}
-}
-
 // Streams returns the number of open streams.
 func (s *Service) Streams() int {
 	s.streams.mu.Lock()
@@ -110,36 +88,8 @@ func (s *Service) Drain(ctx context.Context) {
 	}
 }
 
-func (s *Service) followRevocations(ctx context.Context) {
-	asked := time.Now()
-	for tick := time.Tick(revocationPoll); ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-tick:
-		}
-		now := time.Now()
-		if s.Streams() > 0 {
-			revoked, err := s.Store.Revocations(ctx, now.Sub(asked)+revocationOverlap)
-			if err != nil {
-				// The next poll reaches back over this one.
-				continue
-			}
-			s.streams.cut(revoked)
-		}
-		asked = now
-	}
-}
-
 func draining() error {
 	refusal := relayv1.Refuse(relayv1.Refusal_REASON_DRAINING, "this relay node is shutting down; connect again")
 	refusal.RetryAfterMs = uint32(rand.N(drainJitter).Milliseconds())
 	return refusal
-}
-
-func revokedRefusal(grant auth.Grant) error {
-	if grant.IsLink() {
-		return relayv1.Refuse(relayv1.Refusal_REASON_BAD_CREDENTIAL, "this link has been revoked; ask the session's owner for a new one")
-	}
-	return relayv1.Refuse(relayv1.Refusal_REASON_BAD_CREDENTIAL, "this device has been revoked; sign in again with perch login")
 }
