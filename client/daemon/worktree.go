@@ -80,15 +80,52 @@ func (w worktree) holdsWork(ctx context.Context, folder string) error {
 	if changes != "" {
 		return errors.New("it has uncommitted, untracked or ignored files")
 	}
+	if w.hidesChanges(ctx) {
+		return errors.New("it has files whose uncommitted changes git was told to overlook")
+	}
 	main, mainErr := gitinfo.Ask(ctx, folder, "rev-parse", "--verify", "HEAD")
 	unmerged, listErr := gitinfo.Ask(ctx, w.Path, "rev-list", "--max-count=1", "HEAD", w.ref(), "--not", w.Base, main, "--")
 	switch {
 	case unmerged != "":
 		return errors.New("it has commits that are not merged")
+	case w.strandsCommits(ctx):
+		return errors.New("it has commits that are on no branch")
 	case statusErr != nil || mainErr != nil || listErr != nil:
 		return errors.New("git cannot tell whether its work is merged")
 	}
 	return nil
+}
+
+// hidesChanges reports whether status would be silent about a file that is there,
+// because of assume-unchanged or skip-worktree.
+func (w worktree) hidesChanges(ctx context.Context) bool {
+	files, err := gitinfo.Ask(ctx, w.Path, "ls-files", "-v", "-z")
+	for entry := range strings.SplitSeq(files, "\x00") {
+		if tag, path, _ := strings.Cut(entry, " "); tag != "H" && path != "" {
+			if _, err := os.Lstat(filepath.Join(w.Path, path)); err == nil {
+				return true
+			}
+		}
+	}
+	return err != nil
+}
+
+// strandsCommits reports whether a commit made on a detached HEAD is known only
+// to the worktree's own reflog, which goes with the worktree. What a branch has
+// since amended or rebased does not count.
+func (w worktree) strandsCommits(ctx context.Context) bool {
+	moves, err := gitinfo.Ask(ctx, w.Path, "log", "--walk-reflogs", "--no-show-signature", "--format=%H %gs", "HEAD", "--")
+	leaving := false // the log is latest first, so this is about the move that followed
+	for move := range strings.Lines(moves) {
+		commit, action, _ := strings.Cut(move, " ")
+		if leaving {
+			if holder, err := gitinfo.Ask(ctx, w.Path, "for-each-ref", "--count=1", "--contains", commit); err != nil || holder == "" {
+				return true
+			}
+		}
+		leaving = strings.HasPrefix(action, "checkout:")
+	}
+	return err != nil
 }
 
 func (w worktree) remove(ctx context.Context, folder string) error {

@@ -27,6 +27,9 @@ func TestAWorktreeIsRemovedOnlyWhenNothingWouldBeLost(t *testing.T) {
 		{name: "committed", work: commit, kept: "not merged"},
 		{name: "detached", work: "git checkout -q --detach; " + commit, kept: "not merged"},
 		{name: "left", work: commit + "; git checkout -q --detach main", kept: "not merged"},
+		{name: "stranded", work: "git checkout -q --detach; echo 3 >> sub/file; git commit -qam third; git checkout -q -", kept: "no branch"},
+		{name: "assumed", work: "git update-index --assume-unchanged sub/file; echo two > sub/file", kept: "overlook"},
+		{name: "skipped", work: "git update-index --skip-worktree sub/file; echo two > sub/file", kept: "overlook"},
 		{name: "merged", work: commit, then: "git merge -q --ff-only perch-merged"},
 	} {
 		started := m.launch(starting(&sessionv1.StartSession{Name: c.name}), running)

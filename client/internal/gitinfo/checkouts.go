@@ -2,6 +2,7 @@ package gitinfo
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"strings"
 )
@@ -9,7 +10,11 @@ import (
 // Ask returns the start of what a git command that only reads prints, less the
 // last newline.
 func Ask(ctx context.Context, dir string, args ...string) (string, error) {
-	text, err := git(ctx, dir, maxDiff, args...)
+	const longest = 64 << 20
+	text, err := git(ctx, dir, longest, args...)
+	if len(text) == longest {
+		err = errors.New("git's answer is too long")
+	}
 	return strings.TrimSuffix(text, "\n"), err
 }
 
