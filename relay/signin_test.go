@@ -147,6 +147,8 @@ func TestSingleSignOnAdmitsOnlyTheTeam(t *testing.T) {
 		{jwt.MapClaims{"email": "ann@team.test@other.test"}, "not in a domain"},
 		{jwt.MapClaims{"email": "ann@\u212Ain.test"}, "not in a domain"},
 		{jwt.MapClaims{"email": ""}, "no email address"},
+		{jwt.MapClaims{"email_verified": nil}, "not verified"},
+		{jwt.MapClaims{"email_verified": nil, "xms_edov": true}, "Signed in"},
 		{jwt.MapClaims{"email_verified": false}, "not verified"},
 		{jwt.MapClaims{"email_verified": "false"}, "not verified"},
 		{jwt.MapClaims{"groups": []any{"developers", map[string]string{}}}, "not in a group"},

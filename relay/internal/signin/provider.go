@@ -77,7 +77,18 @@ func (p *Provider) loginURL(ctx context.Context, state, nonce, verifier string) 
 type person struct {
 	Email    string `json:"email"`
 	Verified any    `json:"email_verified"`
-	Groups   any    `json:"groups"`
+	// DomainVerified is what Microsoft Entra ID sends in place of Verified.
+	DomainVerified any `json:"xms_edov"`
+	Groups         any `json:"groups"`
+}
+
+// verified asks for a yes: some providers let people type in any address.
+func (who person) verified() bool {
+	mark := who.Verified
+	if mark == nil {
+		mark = who.DomainVerified
+	}
+	return mark == true || mark == "true" || mark == "1"
 }
 
 // user trades a code for the name of a user who may come in.
@@ -107,7 +118,7 @@ func (p *Provider) user(ctx context.Context, code, nonce, verifier string) (stri
 	if err := token.Claims(&who); err != nil {
 		return "", err
 	}
-	if lacking := who.Email == "" || who.Groups == nil && len(p.Groups) > 0; lacking && provider.UserInfoEndpoint() != "" {
+	if lacking := who.Email == "" || !who.verified() || who.Groups == nil && len(p.Groups) > 0; lacking && provider.UserInfoEndpoint() != "" {
 		info, err := provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
 		if err != nil {
 			return "", err
@@ -136,8 +147,8 @@ func (p *Provider) admit(who person) (string, error) {
 	switch {
 	case at < 1:
 		return "", notAdmitted("the identity provider gave no email address; ask its administrator to release the email claim")
-	case who.Verified == false || who.Verified == "false":
-		return "", notAdmitted(email + " is not verified; verify it with the identity provider, then sign in again")
+	case !who.verified():
+		return "", notAdmitted(email + " is not verified; verify it with the identity provider, or ask its administrator to release the email_verified claim")
 	case len(p.Domains) > 0 && !slices.ContainsFunc(p.Domains, inDomain):
 		return "", notAdmitted(email + " is not in a domain that may use this relay; sign in with another account, or ask its operator")
 	case len(p.Groups) > 0 && !slices.ContainsFunc(p.Groups, inGroup):
