@@ -16,7 +16,8 @@ func (a *app) rmCommand() *cobra.Command {
 		Use:   "rm SESSION",
 		Short: "Remove a session from the relay and from this machine",
 		Long: `Removes a session and its links from the relay, then its journal from this machine.
-This cannot be undone. The agent's own transcript is not touched.`,
+This cannot be undone. The agent's own transcript is not touched, nor is the journal
+on another machine that hosted the session, from which perch sync would bring it back.`,
 		Args: takes(1, 1),
 	}
 	cmd.Flags().BoolVar(&diskOnly, "disk-only", false, "remove only the journal, and leave the relay's copy and links")
