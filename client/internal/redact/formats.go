@@ -41,11 +41,7 @@ func (s *scanner) run(start, end int) {
 		s.judge(start, generated, loose)
 	}
 	for at := start; at < end; at++ {
-		for _, f := range s.formats[s.text[at]] {
-			if strings.HasPrefix(s.text[at:end], f.prefix) {
-				s.token(at+len(f.prefix), f)
-			}
-		}
+		s.prefixed(at, end)
 		for at < end && (isLetter(s.text[at]) || isDigit(s.text[at])) {
 			at++
 		}
@@ -55,8 +51,17 @@ func (s *scanner) run(start, end int) {
 	}
 }
 
-// afterEscape steps over the letters of a backslash escape or a colour code,
-// which are no part of the word that they touch.
+// prefixed examines the token, if any, whose prefix starts at a place.
+func (s *scanner) prefixed(at, end int) {
+	for _, f := range s.formats[s.text[at]] {
+		if strings.HasPrefix(s.text[at:end], f.prefix) {
+			s.token(at+len(f.prefix), f)
+		}
+	}
+}
+
+// afterEscape steps over the letters of a backslash escape or a spelled-out
+// colour code, which are no part of the word that they touch.
 func (s *scanner) afterEscape(start int) int {
 	switch s.byteAt(start - 1) {
 	case '\\':

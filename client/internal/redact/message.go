@@ -67,7 +67,8 @@ func (m *Masker) field(field protoreflect.FieldDescriptor, was protoreflect.Valu
 // nothing but the strings that hold them.
 func (m *Masker) JSON(text string) string {
 	plain := m.Text(text)
-	mayHide := strings.Contains(text, `\u`) || strings.Contains(text, `\/`) || strings.Contains(text, `\t`) || strings.Contains(text, `"--`)
+	mayHide := strings.Contains(text, `\u`) || strings.Contains(text, `\/`) || strings.Contains(text, `\t`) ||
+		strings.Contains(text, `\"`) || strings.Contains(text, `"--`)
 	if m == nil || plain == text && !mayHide || !json.Valid([]byte(text)) {
 		return plain
 	}
@@ -106,7 +107,7 @@ func stringLength(text string) (length int) {
 // in a list of arguments.
 func nameOf(previous, between string) string {
 	switch between = strings.TrimSpace(between); {
-	case len(previous) > maxName:
+	case len(previous) > maxName, strings.IndexByte(previous, escape) >= 0:
 	case between == ":":
 		return previous + `: "`
 	case between == "," && strings.HasPrefix(previous, "-"):
@@ -117,7 +118,15 @@ func nameOf(previous, between string) string {
 
 // after masks a text as if it followed some context.
 func (m *Masker) after(context, text string) string {
-	s := scanner{Masker: m, text: context + text}
+	if context != "" {
+		text += `"` // It closes the quote that the context opens.
+	}
+	s := m.newScanner(context+text, false)
+	s.origin = len(context)
 	s.scan()
-	return s.render(len(context), len(s.text))
+	masked := s.render(len(context), len(s.text)) + s.raw[s.rawAt(len(s.text)):]
+	if context != "" {
+		return strings.TrimSuffix(masked, `"`)
+	}
+	return masked
 }

@@ -21,6 +21,8 @@ type setting int
 const (
 	// loose may be an expression: password = input.
 	loose setting = iota
+	// listed is the value of a line in YAML or a properties file, unless more follows it.
+	listed
 	// quoted is a string.
 	quoted
 	// bare is a literal as shells, .env files and URLs have them.
@@ -50,7 +52,8 @@ func kindOf(name string) kind {
 	switch {
 	case ends("password", "passwd", "passphrase", "secret"), len(name) > len("pass") && (isPart("pass") || isPart("pwd")):
 		return chosen
-	case ends("token", "credential", "credentials", "authorization"), isPart("auth"):
+	case ends("token", "credential", "credentials", "authorization"), isPart("auth"),
+		ends("secret_key_base", "secretkeybase", "client-key-data"):
 		return generated
 	case ends("key"):
 		name = strings.TrimRight(name[:len(name)-len("key")], "_-")
@@ -92,10 +95,7 @@ func (s *scanner) assignment(sign int) {
 	for end > max(sign-maxPadding, 0) && strings.IndexByte(" \t\\]"+quotes, s.text[end-1]) >= 0 {
 		end--
 	}
-	start := end
-	for start > max(end-maxName, 0) && s.classes[s.text[start-1]]&word != 0 {
-		start--
-	}
+	start := s.nameStart(end)
 	if end-start < len("sig") && sign >= s.cookie.end {
 		return
 	}
@@ -104,6 +104,8 @@ func (s *scanner) assignment(sign int) {
 	is := kindOf(name)
 	switch {
 	case is != ordinary:
+	case tight && name == "PASS": // With a colon, it is the verdict of a test.
+		is = chosen
 	case !tight && hasSuffixFold(name, "cookie"):
 		s.cookieHeader(start, sign)
 		return
@@ -114,10 +116,26 @@ func (s *scanner) assignment(sign int) {
 	}
 	at := s.skipAny(s.skipAny(sign+1, "=>", 1), " \t", maxPadding)
 	how := loose
-	if tight && at == sign+1 && (inQuery || inCapitals(name) || strings.HasPrefix(name, "-")) {
+	if tight && at == sign+1 && (inQuery || inCapitals(name) || strings.HasPrefix(name, "-") || s.byteAt(start-1) == ';') {
 		how = bare
+	} else if end == sign && (tight && at == sign+1 || s.text[sign] == ':' && s.byteAt(sign+1) != '=') && is == chosen && s.startsLine(start) {
+		how = listed
 	}
 	s.named(at, is, how, hasSuffixFold(name, "authorization"))
+}
+
+// startsLine reports whether no word leads up to a name, but for a file's name or a line's number.
+func (s *scanner) startsLine(name int) bool {
+	lead := strings.TrimRight(s.lineBefore(name), " \t")
+	return lead == "" || !isLetter(lead[len(lead)-1])
+}
+
+func (s *scanner) nameStart(end int) int {
+	start := end
+	for start > max(end-maxName, 0) && s.classes[s.text[start-1]]&word != 0 {
+		start--
+	}
+	return start
 }
 
 func (s *scanner) cookieHeader(start, sign int) {
@@ -145,9 +163,9 @@ func (s *scanner) judge(start int, is kind, how setting) {
 	if start < s.examined {
 		return
 	}
-	end := s.skip(start, value)
+	end := s.skipWithLetters(start, value)
 	s.noteHuge(start, end)
-	if !s.settled(start, end) {
+	if !s.settled(start, end) || s.judgeWhole(start, end, is, how) {
 		return
 	}
 	text := strings.TrimRight(s.text[start:end], ".:")
@@ -166,6 +184,8 @@ func (s *scanner) judge(start int, is kind, how setting) {
 		secret = next != ' ' || sh.mixed() // A sentence is a message, not a password.
 	case how == quoted:
 		secret = len(text) >= 8 && sh.random() || len(text) >= 12 && sh.mixed()
+	case how == listed && isPlainWord(text) && len(text) == end-start && (next == 0 || next == '\n' || next == '\r'):
+		secret = true
 	case kindOf(text) != ordinary: // It is another variable, such as testP256PrivateKey.
 	case is == chosen && !strings.Contains(text, "."):
 		secret = sh.mixed() || sh.random()
@@ -180,8 +200,10 @@ func (s *scanner) judge(start int, is kind, how setting) {
 // isReference reports whether a value says where a secret is, or stands in for one.
 func isReference(text string) bool {
 	switch text[0] {
-	case '$', '%', '*', '.', '~':
-		return !shapeOf(text).random() || text[0] == '$'
+	case '$':
+		return !shapeOf(text).jumbled()
+	case '%', '*', '.', '~':
+		return !shapeOf(text).random()
 	case '/':
 		sh := shapeOf(text)
 		return sh.changes*3 < sh.length
@@ -198,6 +220,8 @@ func (s *scanner) dash(at int) {
 	case s.byteAt(at-1) != ' ':
 	case strings.HasPrefix(rest, "-u "), strings.HasPrefix(rest, "--user "):
 		s.password(s.skipAny(at+strings.IndexByte(rest, ' ')+1, quotes, 1), " "+quotes)
+	case strings.HasPrefix(rest, "-p"):
+		s.attachedPassword(at)
 	case strings.HasPrefix(rest, "--"):
 		end := s.skip(at, word)
 		if is := kindOf(s.text[at:end]); is != ordinary && s.byteAt(end) == ' ' && s.byteAt(end+1) != '-' {

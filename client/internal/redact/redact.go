@@ -39,9 +39,9 @@ func (m *Masker) Text(text string) string {
 	if m == nil {
 		return text
 	}
-	s := scanner{Masker: m, text: text}
+	s := m.newScanner(text, false)
 	s.scan()
-	return s.render(0, len(text))
+	return s.render(0, len(s.text)) + s.raw[s.rawAt(len(s.text)):]
 }
 
 // A span is a secret's place in a text.
@@ -61,18 +61,20 @@ func merged(spans []span) []span {
 	return joined
 }
 
-// render returns a part of the scanned text, masked.
+// render returns a part of the scanned text, masked and with its colour codes.
 func (s *scanner) render(from, to int) string {
 	if len(s.spans) == 0 {
-		return s.text[from:to]
+		return s.raw[s.rawAt(from):s.rawAt(to)]
 	}
 	var out strings.Builder
 	for _, secret := range s.spans {
 		if start, end := max(secret.start, from), min(secret.end, to); start < end {
-			out.WriteString(s.text[from:start])
+			out.WriteString(s.raw[s.rawAt(from):s.rawAt(start)])
+			s.writeCodes(&out, start, start+1)
 			out.WriteString(Mark)
+			s.writeCodes(&out, start+1, end)
 			from = end
 		}
 	}
-	return out.String() + s.text[from:to]
+	return out.String() + s.raw[s.rawAt(from):s.rawAt(to)]
 }

@@ -80,6 +80,29 @@ func plants(r *rand.Rand) (all []plant) {
 	add("assignment", "password: §", alphanumeric, 16)
 	add("assignment", `password = "§!§"`, alphanumeric, 8)
 	add("assignment", "deploy --token § --yes", alphanumeric, 32)
+	for _, template := range []string{
+		"DB_PASSWORD=Xk9&§", "DB_PASSWORD='ab3;§'", `"password": "p(§"`, `{\"password\":\"p(§\"}`, "SECRET_KEY = 'django-insecure-k3(x9&§!§)'",
+		`PASSWORD="§ § §"`, "DB_PASSWORD=contraseña§", "password: §&§", `password = "a\"§"`,
+	} {
+		add("punctuated value", template, alphanumeric, 16)
+	}
+	for _, template := range []string{"\nPOSTGRES_PASSWORD: §\n", "\n  password: §\r\n", "Server=db;Password=§;", `"passphrase": "§ § §"`} {
+		add("plain letters", template, strings.ToLower(capitals), 10)
+	}
+	for _, template := range []string{
+		"secret_key_base: §", "client-key-data: §", "PASS=§", "mysql -u root -p§", "mysqldump -p'§' db", "<password>§</password>",
+		"machine api.example login ana password §", "machine api.example\n  login ana\n  password §",
+	} {
+		add("other form", template, alphanumeric, 24)
+	}
+	const red, reset = "\x1b[01;31m\x1b[K", "\x1b[m\x1b[K"
+	for _, template := range []string{
+		red + "ghp_" + reset + "§", "ghp_§" + red + "§" + reset + "§", "DB_" + red + "PASSWORD" + reset + "=§", "word" + red + "ghp_§§",
+		"\x1b[34m\"token\"\x1b(B\x1b[m: \x1b[32m\"§\"" + reset,
+	} {
+		add("coloured", template, alphanumeric, 16)
+	}
+	all = append(all, plant{"coloured", "it is " + strings.Replace(environSecret, "horse", red+"horse"+reset, 1), []string{"correct", "staple"}})
 	return append(all, plant{"environment", "it is " + environSecret, []string{"correct", "staple"}})
 }
 
@@ -150,6 +173,8 @@ func TestOrdinaryTextIsUntouched(t *testing.T) {
 		`"session_id": "3f2b8c1e-9d4a-4e7b-8c6f-0a1b2c3d4e5f"`, `"integrity": "sha512-` + madeUp(r, base64Digits, 86) + `=="`,
 		"password = getPassword2(user)", "Password: config.Password,", "connect(password=password, token=self.token)",
 		`if token == "identifier" {`, `"password": "must be longer"`, "secret := sha256.Sum256(data)", "MAX_TOKENS=100000",
+		"--- PASS: TestSomething2", "password: string", "password: hashedPassword", "Password: password,", "wrong password: denied", `password: "{{ vault_password }}"`,
+		"mkdir -parents1", "docker run --name mysql -p3306:3306 image", "login <password> <token>", "the login and password fields", "\x1b[31mred\x1b[0m \x1b]0;title\a",
 		"PrivateKey: testP256PrivateKey,",
 		"TOKEN=$GITHUB_TOKEN", `PASSWORD="${DB_PASSWORD}"`, "API_KEY=<your key>", "SECRET=/run/secrets/app1", "postgres://app:$PASS@db/main",
 		"pip install sk-learn-contrib-extra-models", "risk-assessment-2024-q3-final-v2", "git@github.com:ada/perch.git", "http://localhost:8080/a@b",
@@ -172,6 +197,8 @@ func TestAMaskedCommandStillShowsWhatItDoes(t *testing.T) {
 	m := testMasker()
 	for _, command := range []string{
 		"PASSWORD=abc123def;reboot", `PASSWORD="abc123$(reboot)"`, "TOKEN=abcd1234efgh`reboot`", `echo 'password='abc123&reboot&''`,
+		`echo "password: "; reboot; echo "x"`, `env "PASSWORD="abc123 reboot ""`, `PASSWORD="a long phrase $(reboot)"`, `PASSWORD="a long phrase" reboot "x"`,
+		"PASSWORD='abc123;reboot'", "PASSWORD=Xk9&mQ2vLp8zR&&reboot", "PASSWORD=abc123;/sbin/reboot", "PASSWORD=abc123;A1b2C3=x reboot", "PASSWORD=abc123\x1b[;reboot",
 		"TOKEN=abcd1234efgh reboot", "curl https://a:b1|reboot@host", "# " + armour("BEGIN") + "\n" + madeUp(seeded(), base64Digits, 64) + "\nreboot\n# " + armour("END"),
 	} {
 		if got := m.Text(command); !strings.Contains(got, "reboot") {
@@ -186,7 +213,7 @@ func TestAMaskedCommandStillShowsWhatItDoes(t *testing.T) {
 			return -1
 		}, text)
 	}
-	parts := strings.Split("PASSWORD=|token: |://|:|@|ghp_|--token |-u |Bearer |Cookie: |a1B2c3D4e5F6g7H8i9| |\n|;|&|$|(|`|'|\"|\\|*|#|!|-|=|%|[|m|é|.|/|?|eyJ|-----END|Authorization|/pair|\\u|"+armour("BEGIN")+"|"+environSecret, "|")
+	parts := strings.Split("PASSWORD=|\x1b[1;31m|\x1b|<password>|</|mysql -p|token: |://|:|@|ghp_|--token |-u |Bearer |Cookie: |a1B2c3D4e5F6g7H8i9| |\n|;|&|$|(|`|'|\"|\\|*|#|!|-|=|%|[|m|é|.|/|?|eyJ|-----END|Authorization|/pair|\\u|"+armour("BEGIN")+"|"+environSecret, "|")
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOfN(rapid.SampledFrom(parts), 0, 40).Draw(t, "parts"), "")
 		if got := m.Text(text); syntax(got) != syntax(text) {
@@ -196,6 +223,24 @@ func TestAMaskedCommandStillShowsWhatItDoes(t *testing.T) {
 			t.Fatalf("%q streamed as %q", text, got)
 		}
 	})
+}
+
+func TestPunctuationAndColoursStayAroundAMask(t *testing.T) {
+	m, tail := testMasker(), "mQ2"+"vLp8zR"
+	for text, want := range map[string]string{
+		"DB_PASSWORD=Xk9&" + tail:                     "DB_PASSWORD=§&§",
+		`DB_PASSWORD="Tr0ub4dor&` + `3horse" ls`:      `DB_PASSWORD="§&§" ls`,
+		"DB_PASSWORD=$Xk9" + tail:                     "DB_PASSWORD=$§",
+		"DB_PASSWORD=contraseña" + "9Xk2":             "DB_PASSWORD=§",
+		`PASSWORD="my long ` + `pass phrase"`:         `PASSWORD="§ § § §"`,
+		"POSTGRES_PASSWORD: supersecret" + "password": "POSTGRES_PASSWORD: §",
+		"?token=" + tail + "&page=2":                  "?token=§&page=2",
+		"PASS=\x1b[31mXk9\x1b[0m" + tail + "\x1b[K":   "PASS=\x1b[31m§\x1b[0m\x1b[K",
+	} {
+		if got := m.Text(text); got != strings.ReplaceAll(want, "§", Mark) {
+			t.Errorf("%q became %q", text, got)
+		}
+	}
 }
 
 func TestEscapesInJSONHideNothing(t *testing.T) {
@@ -258,7 +303,7 @@ func TestAnEndlessSecretIsNotKept(t *testing.T) {
 // Each of these would take hours if the scan were quadratic.
 func TestRepetitiveTextIsScannedInOnePass(t *testing.T) {
 	m := testMasker()
-	for _, unit := range []string{"token=", "sk-", "-", ":", "://", " --", "eyJ.", "cookie:", "a=", "/pair#", " -u ", "x://a:b"} {
+	for _, unit := range []string{"token=", "sk-", "-", ":", "://", " --", "eyJ.", "cookie:", "a=", "/pair#", " -u ", "x://a:b", "<secret>", `secret="`, "PASS=a&"} {
 		text := strings.Repeat(unit, 1<<20/len(unit))
 		if got := m.Text(text); !strings.HasPrefix(got, unit[:min(len(unit), 3)]) {
 			t.Errorf("%q became %.40q", unit, got)

@@ -31,7 +31,7 @@ func classOf(c byte) (is class) {
 	add(maskable, "_-.+/~%=:@^")
 	add(value, "_-.+/~%=:@^!#$*?")
 	add(base64, "+/=")
-	if strings.IndexByte(":=#-", c) >= 0 {
+	if strings.IndexByte(":=#->", c) >= 0 {
 		is |= trigger
 	}
 	return is
@@ -48,8 +48,13 @@ const longRun = 16
 // A scanner finds the secrets in one text.
 type scanner struct {
 	*Masker
-	text  string
-	spans []span
+	// text is raw without its codes. All places are places in text.
+	raw, text string
+	codes     []code
+	spans     []span
+
+	// origin is where the text proper starts, after any context.
+	origin int
 
 	// open means that more text may follow. undecided is then where a secret may
 	// begin that the rest will settle.
@@ -80,6 +85,12 @@ func (s *scanner) scan() {
 	if s.open && run > 0 && run < longRun {
 		s.run(len(text)-run, len(text))
 	}
+	for _, code := range s.codes { // A change of colour may be all that sets a token apart.
+		if code.at < len(text) {
+			s.prefixed(code.at, len(text))
+		}
+	}
+	s.findLogins()
 	s.findLiterals()
 	s.spans = merged(s.spans)
 }
@@ -88,6 +99,8 @@ func (s *scanner) announced(at int) {
 	switch c := s.text[at]; {
 	case c == '-':
 		s.dash(at)
+	case c == '>':
+		s.element(at)
 	case c == '#':
 		s.fragment(at)
 	case strings.HasPrefix(s.text[at:], "://"):
@@ -133,7 +146,7 @@ func (s *scanner) settled(start, end int) bool {
 // mask covers the token characters of a secret, and leaves the rest.
 func (s *scanner) mask(start, end int) {
 	for start < end {
-		stop := min(s.skip(start, maskable), end)
+		stop := min(s.skipWithLetters(start, maskable), end)
 		if stop > start {
 			s.spans = append(s.spans, span{start, stop})
 		}
@@ -186,6 +199,11 @@ func shapeOf(text string) shape {
 }
 
 func (sh shape) mixed() bool { return sh.digits > 0 && sh.lower+sh.upper > 0 }
+
+// jumbled is stricter than random: no identifier changes kind this often.
+func (sh shape) jumbled() bool {
+	return sh.lower > 0 && sh.upper > 0 && sh.digits > 0 && sh.length >= 8 && sh.changes*2 >= sh.length
+}
 
 // random tells a generated string from words and identifiers.
 func (sh shape) random() bool {

@@ -3,8 +3,8 @@ package redact
 import "strings"
 
 const (
-	// lookBack covers a name, its padding and its quotes.
-	lookBack = 256
+	// lookBack covers a value and the text before it that gives it away.
+	lookBack = maxPhrase + 2*maxLead
 	// maxHeld is the most that a Stream holds back. No token is as long.
 	maxHeld = 16 << 10
 )
@@ -12,7 +12,8 @@ const (
 // A Stream masks a text that comes in pieces. It holds back whatever may turn out
 // to be a secret, and nothing else. The zero value is at the start of a text.
 type Stream struct {
-	// text is the end of what has come. Its first released bytes are context.
+	// text is the end of what has come. Its first released bytes are context,
+	// not counting colour codes.
 	text     string
 	released int
 	stuck    bool
@@ -27,7 +28,7 @@ func (m *Masker) Next(st *Stream, piece string) string {
 	if st.stuck {
 		return ""
 	}
-	s := scanner{Masker: m, text: st.text + piece, open: true}
+	s := m.newScanner(st.text+piece, true)
 	s.scan()
 	cut := s.undecided
 	for _, secret := range s.spans {
@@ -44,10 +45,10 @@ func (m *Masker) Next(st *Stream, piece string) string {
 			keep = min(keep, reach.start)
 		}
 	}
-	if st.stuck = len(s.text)-cut > maxHeld; st.stuck {
+	if st.stuck = len(s.raw)-s.rawAt(cut) > maxHeld; st.stuck {
 		st.text = ""
 	} else {
-		st.text, st.released = strings.Clone(s.text[keep:]), cut-keep
+		st.text, st.released = strings.Clone(s.raw[s.rawAt(keep):]), cut-keep
 	}
 	return safe
 }
