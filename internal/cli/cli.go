@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/signal"
 	"runtime/debug"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -49,11 +50,14 @@ func Run(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	if status, ok := errors.AsType[exitStatus](err); ok {
 		return int(status)
 	}
-	if err != nil {
-		a.say("%v", err)
-		return 1
+	if err == nil {
+		return 0
 	}
-	return 0
+	if strings.Contains(err.Error(), "cannot reach the ") {
+		err = fmt.Errorf(`%w; "perch doctor" checks the way to it`, err)
+	}
+	a.say("%v", err)
+	return 1
 }
 
 func (a *app) rootCommand() *cobra.Command {

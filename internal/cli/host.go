@@ -40,7 +40,6 @@ func (f *hostFlags) register(cmd *cobra.Command) {
 	flags.BoolVar(&f.lan, "lan", false, "let phones on this network reach the local relay")
 	flags.StringVar(&f.lanAddress, "lan-address", "", "with --lan, the `IP` to serve on if the guess is wrong")
 	fromVariables(flags, "lan", "lan-address")
-	cmd.MarkFlagsMutuallyExclusive("continue", "resume")
 }
 
 // host runs an agent to its end, and ends with its status. Nothing that it
@@ -51,6 +50,9 @@ func (a *app) host(ctx context.Context, agent client.Agent, flags hostFlags) (er
 	defer stop()
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 
+	if flags.Continue && flags.Resume != "" {
+		return errors.New("give --continue for the latest session or --resume for another, not both")
+	}
 	if err := a.place(ctx, &flags); err != nil {
 		return err
 	}

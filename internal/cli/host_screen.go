@@ -12,6 +12,7 @@ import (
 	"github.com/perch/perch/internal/tui"
 	"github.com/perch/perch/internal/tui/screen"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
+	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
 // firstContact is how long --json holds its line back for the relay's answer,
@@ -26,6 +27,8 @@ type hostScreen struct {
 	style tui.Style
 	// statuses holds the latest unread status, so a blocked screen never blocks the host.
 	statuses chan client.HostStatus
+	// started closes once the agent runs. One that cannot start needs no link.
+	started chan struct{}
 	// ui takes the printer's place if somebody is at the keyboard.
 	ui *screen.Screen
 
@@ -36,6 +39,7 @@ type hostScreen struct {
 func newHostScreen(a *app, flags hostFlags) *hostScreen {
 	style := tui.StyleOf(a.stdout)
 	s := &hostScreen{app: a, flags: flags, style: style, statuses: make(chan client.HostStatus, 1), printer: tui.NewPrinter(a.stdout, style)}
+	s.started = make(chan struct{})
 	if !flags.json && !flags.Attended && !flags.Daemon && a.atKeyboard() {
 		s.ui = screen.New()
 		s.app = a.sayingTo(s.ui)
@@ -58,7 +62,11 @@ func (s *hostScreen) follow(ctx context.Context, host *client.Host) {
 	if s.flags.json {
 		return
 	}
+	noteStart := sync.OnceFunc(func() { close(s.started) })
 	err := host.Follow(ctx, 0, func(update client.Update) {
+		if status := update.Event.GetState().GetStatus(); status > sessionv1.State_STATUS_STARTING && status != sessionv1.State_STATUS_ENDED {
+			noteStart()
+		}
 		if end := update.Event.GetEnd(); end != nil {
 			end.Message = "" // It follows on stderr.
 		}
@@ -104,6 +112,9 @@ func (s *hostScreen) announce(ctx context.Context, session string) {
 				watching = now
 				s.aside("Watching: " + cmp.Or(now, "nobody"))
 			}
+			if status.Session != session && s.flags.json {
+				s.app.say("the relay's copy of session %s differs from this journal, so it goes on as session %s", session, status.Session)
+			}
 			if session = status.Session; !status.Connected && status.Problem == nil {
 				continue
 			}
@@ -144,6 +155,11 @@ func (s *hostScreen) printLink(ctx context.Context, session string) error {
 	link, role, err := s.app.hostLink(ctx, session, s.flags)
 	if err != nil {
 		return err
+	}
+	select {
+	case <-s.started:
+	case <-ctx.Done():
+		return nil
 	}
 	text := fmt.Sprintf("Open that link in a browser; %s.\nIn a terminal: perch watch %.8s", exposure(link, role), session)
 	var code string

@@ -19,15 +19,16 @@ func TestBadArgumentsGetOneClearMessage(t *testing.T) {
 	for _, c := range []struct{ line, want string }{
 		{"wach", "unknown command.*watch"},
 		{"relay halt", "unknown command"},
-		{"watch", "argument is missing; usage: perch watch SESSION"},
+		{"send", "argument is missing; usage: perch send SESSION"},
 		{"ls --jsno", "unknown flag.*perch ls --help"},
 		{"watch nosuch", "no session.*perch ls"},
 		{"share x --expires soon", "want a time such as"},
 		{"share x --role owner", "use view, prompt or approve"},
 		{"send - -", "not both"},
 		{"send x -", "prompt is empty"},
-		{"login http://" + taken, "invite"},
+		{"login http://" + taken + "/login#abc", "cut off"},
 		{"demo --continue", "no earlier session"},
+		{"demo --continue --resume x", "not both"},
 		{"demo --lan --lan-address nowhere", "want one IP address"},
 		{"run --protocol smoke -- true", "unknown protocol.*stream-json"},
 		{"run --json -- no-such-agent", "no-such-agent.*PATH"},
@@ -37,6 +38,10 @@ func TestBadArgumentsGetOneClearMessage(t *testing.T) {
 		{"relay --listen 127.0.0.1:0 --redis redis://" + taken, "PERCH_SIGNING_KEY"},
 	} {
 		refused(t, mine.Start(strings.Fields(c.line)...), c.want)
+	}
+	missing := mine.Start("run", "no-such-agent")
+	if refused(t, missing, "no-such-agent"); strings.Contains(missing.Stdout(), "/s/") {
+		t.Errorf("an agent that never ran got a link:\n%s", missing.Stdout())
 	}
 	refused(t, mine.With("PERCH_ACCESS_TTL=soon").Start("relay"), "PERCH_ACCESS_TTL.*want a time")
 	refused(t, mine.With("PATH="+t.TempDir()).Start("claude", "--json"), "claude.*PATH")
@@ -77,7 +82,7 @@ func TestAnUnreachableRelayEndsEveryOneShotCommand(t *testing.T) {
 		commands = append(commands, mine.With("PERCH_TIMEOUT=").Start(args...))
 	}
 	for _, command := range commands {
-		refused(t, command, "cannot reach the relay at "+relay.front.URL())
+		refused(t, command, "cannot reach the relay at "+relay.front.URL()+".*perch doctor")
 	}
 	relay.start()
 	newMachine(t).Run("login", invite)
