@@ -18,6 +18,7 @@ func Message[M proto.Message](m *Masker, message M) (_ M, masked bool) {
 	if m == nil {
 		return message, false
 	}
+	m = m.suitedTo(message)
 	m.eachChange(message, func(func()) { masked = true })
 	if masked {
 		message = proto.CloneOf(message)
@@ -69,7 +70,7 @@ func (m *Masker) JSON(text string) string {
 	plain := m.Text(text)
 	mayHide := strings.Contains(text, `\u`) || strings.Contains(text, `\/`) || strings.Contains(text, `\t`) ||
 		strings.Contains(text, `\"`) || strings.Contains(text, `"--`)
-	if m == nil || plain == text && !mayHide || !json.Valid([]byte(text)) {
+	if m == nil || plain == text && !mayHide && !m.mayRun || !json.Valid([]byte(text)) {
 		return plain
 	}
 	var out strings.Builder

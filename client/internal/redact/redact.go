@@ -19,6 +19,8 @@ type Masker struct {
 	classes  [256]class
 	formats  [256][]format // by their first byte
 	literals []string
+	// mayRun means that the text may be a command that awaits approval.
+	mayRun bool
 }
 
 // New returns a Masker that also knows the values of the secret-looking

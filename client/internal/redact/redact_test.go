@@ -243,6 +243,29 @@ func TestPunctuationAndColoursStayAroundAMask(t *testing.T) {
 	}
 }
 
+func TestARequestHidesNothingThatMayRun(t *testing.T) {
+	m, word := testMasker(), "mQ2"+"vLp8zR"
+	shows := func(kind sessionv1.ToolCall_Kind, command string) (subject, input bool) {
+		encoded, _ := json.Marshal(map[string]string{"command": command})
+		call := &sessionv1.ToolCall{Kind: kind, Subject: command, InputJson: string(encoded)}
+		event, _ := Message(m, &sessionv1.Event{Body: &sessionv1.Event_Request{Request: &sessionv1.Request{Call: call}}})
+		call = event.GetRequest().GetCall()
+		return strings.Contains(call.GetSubject(), word), strings.Contains(call.GetInputJson(), word)
+	}
+	for command, runs := range map[string]bool{
+		"PASS=abc123&§": true, `eval PASS="abc §"`: true, `sh -c PASS='abc;§'`: true, "env \"A\nPASS=\"x § \" \"": true,
+		`env '"' "PASS="x § " "`: true, "cat <password>a § </x": true, `PASS="abc$(§)"`: true,
+		`PASS='ab3;§' make`: false, `echo "x"; PASS="a long §" make`: false,
+	} {
+		if subject, input := shows(sessionv1.ToolCall_KIND_COMMAND, strings.Replace(command, "§", word, 1)); subject != runs || input != runs {
+			t.Errorf("%q: shown in the subject %v and in the input %v, want %v", command, subject, input, runs)
+		}
+	}
+	if subject, input := shows(sessionv1.ToolCall_KIND_EDIT, "PASS=abc123&"+word); subject || input {
+		t.Error("an edit showed a password's tail")
+	}
+}
+
 func TestEscapesInJSONHideNothing(t *testing.T) {
 	m := testMasker()
 	secret := madeUp(seeded(), alphanumeric, 30)

@@ -144,6 +144,11 @@ func (s *scanner) judgeWhole(start, plainEnd int, is kind, how setting) (done bo
 	if !settled || end <= plainEnd {
 		return !settled
 	}
+	if s.mayRun && (!enclosed || !s.isSurelyData(start)) {
+		if cut := strings.IndexAny(s.text[start:end], separators+"() \t`"); cut >= 0 {
+			end = start + cut
+		}
+	}
 	pieces := s.pieces(start, end, enclosed)
 	if len(pieces) == 0 || pieces[len(pieces)-1].end <= plainEnd {
 		return false
@@ -177,9 +182,10 @@ func (s *scanner) maskAroundEscapes(start, end int) {
 	}
 }
 
-// isTemplate reports whether a value is filled in later, as {{ vault }} and <yours> are.
+// isTemplate reports whether a value is filled in later, as {{ vault }} and <yours>
+// are, or is spelled in escapes.
 func isTemplate(text string) bool {
-	return strings.IndexByte("{<[(", text[0]) >= 0 && !shapeOf(text).jumbled()
+	return strings.IndexByte(`{<[(\`, text[0]) >= 0 && !shapeOf(text).jumbled()
 }
 
 // isPassphrase tells a row of words from a message about a password, and from a
