@@ -69,7 +69,6 @@ func TestHeavyMissesAndFalseAlarmsOnGoSource(t *testing.T) {
 			whole := lead + p.text + " " + tail
 			if planted[p.kind]++; p.leaks(m.Text(whole)) || p.leaks(streamed(m, whole, func() int { return 1 + r.IntN(80) })) {
 				missed[p.kind]++
-				t.Logf("missed %q", m.Text(lead[strings.LastIndexByte(lead, '\n')+1:]+p.text))
 			}
 		}
 	})

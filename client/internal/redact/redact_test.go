@@ -234,6 +234,8 @@ func TestPunctuationAndColoursStayAroundAMask(t *testing.T) {
 		"DB_PASSWORD=contraseña" + "9Xk2":             "DB_PASSWORD=§",
 		`PASSWORD="my long ` + `pass phrase"`:         `PASSWORD="§ § § §"`,
 		"POSTGRES_PASSWORD: supersecret" + "password": "POSTGRES_PASSWORD: §",
+		`a 5" disk PASSWORD="my long ` + `phrase"`:    `a 5" disk PASSWORD="§ § §"`,
+		`"password": "p(KxmQ` + `vLwzR"`:              `"password": "§(§"`,
 		"?token=" + tail + "&page=2":                  "?token=§&page=2",
 		"PASS=\x1b[31mXk9\x1b[0m" + tail + "\x1b[K":   "PASS=\x1b[31m§\x1b[0m\x1b[K",
 	} {

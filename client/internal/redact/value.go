@@ -42,7 +42,8 @@ func (s *scanner) lineBefore(at int) string {
 }
 
 // closer returns what ends the value that starts at a place, if it is enclosed.
-// The quote in `echo "password: "; ls` opens nothing.
+// The quote in `echo "password: "; ls` opens nothing, but one in front
+// of a word does, whatever stray quote came before.
 func (s *scanner) closer(start int) byte {
 	switch c := s.byteAt(start - 1); {
 	case c == '>' && s.byteAt(start-2) != '=':
@@ -53,7 +54,7 @@ func (s *scanner) closer(start int) byte {
 		if strings.HasSuffix(lead, `\`) {
 			quote = `\` + quote
 		}
-		if strings.Count(lead, quote)%2 == 0 {
+		if strings.Count(lead, quote)%2 == 0 || s.classes[s.byteAt(start)]&word != 0 {
 			return c
 		}
 	}
@@ -133,7 +134,7 @@ func mayBeCommand(piece string, enclosed bool) bool {
 		name = piece
 	}
 	sh := shapeOf(name)
-	jumbled := sh.changes >= 3 && sh.changes*3 >= sh.length || isDigit(piece[0]) && sh.length > len("2to3")
+	jumbled := sh.changes >= 3 && (sh.changes*3 >= sh.length || sh.upper > 0 && sh.mixed()) || isDigit(piece[0]) && sh.length > len("2to3")
 	return !jumbled && (!enclosed || sh.upper == 0)
 }
 
@@ -161,7 +162,7 @@ func (s *scanner) judgeWhole(start, plainEnd int, is kind, how setting) (done bo
 	case strings.ContainsAny(text, " \t"):
 		done = is == chosen && isPassphrase(text, how)
 	case is == chosen:
-		done = how == bare || sh.mixed() || enclosed && !strings.ContainsAny(text, brackets+`\`)
+		done = how == bare || sh.mixed() || enclosed && (sh.changes >= 3 || !strings.ContainsAny(text, brackets+`\`))
 	default:
 		done = sh.random() && (len(text) >= longRun || is == generated && how >= quoted && len(text) >= 8)
 	}
@@ -192,7 +193,7 @@ func isTemplate(text string) bool {
 // command's arguments.
 func isPassphrase(text string, how setting) bool {
 	words := strings.Fields(strings.ToLower(text))
-	return text[0] != ' ' && !slices.ContainsFunc(words, func(word string) bool {
+	return strings.TrimSpace(text) == text && !slices.ContainsFunc(words, func(word string) bool {
 		switch strings.Trim(word, ".,:!?") {
 		case "password", "passwords", "passphrase", "secret", "must", "should", "cannot", "not", "required", "invalid", "incorrect", "enter", "please", "your", "too":
 			return how != bare
