@@ -1,0 +1,44 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { create, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
+import { EventSchema as EnvelopeSchema } from "../src/gen/perch/relay/v1/envelope_pb";
+import { uuidText } from "../src/protocol/bytes";
+import { Log } from "../src/protocol/log";
+import { Draft_Kind, EventSchema } from "../src/protocol/messages";
+import { Key } from "../src/protocol/seal";
+import { textOf } from "../src/protocol/transcript";
+
+const key = new Key("session", new Uint8Array(32));
+const id = new Uint8Array(16);
+
+function envelope(seq: bigint, body: MessageInitShape<typeof EventSchema>["body"]) {
+  const plain = toBinary(EventSchema, create(EventSchema, { body }));
+  return create(EnvelopeSchema, { seq, id, sealed: key.seal({ kind: "event", number: seq, id: uuidText(id) }, plain) });
+}
+
+const reply = { case: "reply", value: { text: "hello" } } as const;
+
+test("an event that a relay has moved becomes a notice, and does not count as seen", () => {
+  const log = new Log(key);
+  log.append(envelope(1n, reply));
+  log.append({ ...envelope(1n, reply), seq: 2n });
+  assert.deepEqual(log.transcript.items().map(textOf), ["hello", "Event 2 cannot be read. It is damaged or forged."]);
+  assert.equal(log.seenSeq, 1n);
+});
+
+test("trimming a long log keeps the open request and the draft, and leaves the rest to be fetched again", () => {
+  const log = new Log(key);
+  log.append(envelope(1n, { case: "request", value: { id: "old" } }));
+  log.transcript.draft({ kind: Draft_Kind.REPLY, itemId: "a", parentId: "", offset: 0n, text: "so " });
+  for (let seq = 2n; seq <= 40_002n; seq++) log.append(envelope(seq, reply));
+  log.trim("reading");
+  assert.equal(log.hasOlder, false);
+  log.trim("following");
+  log.transcript.draft({ kind: Draft_Kind.REPLY, itemId: "a", parentId: "", offset: 3n, text: "far" });
+  assert.deepEqual([log.hasOlder, log.events.length, log.events.at(-1)?.seq], [true, 20_001, 40_002n]);
+  assert.deepEqual(
+    [...log.transcript.open].map((item) => item.id),
+    ["old"],
+  );
+  assert.deepEqual([...log.transcript.drafts].map(textOf), ["so far"]);
+});
