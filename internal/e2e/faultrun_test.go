@@ -111,6 +111,9 @@ func runFaults(t *testing.T, store redisSetup, size scale) {
 	}
 	// A restart would hide what a node has leaked, so the last hand has none.
 	r.deal(disruptions())
+	// A viewer that is half-open before its stream opens waits longer than
+	// retentionTime, and only a host that is still there can refill the log for it.
+	r.awaitRecovery()
 	stopSteering()
 	took := time.Since(began)
 
@@ -201,6 +204,9 @@ func (r *faultRun) finish(s *watchedSession) history.Session {
 	recorded := history.Session{Journal: readJournal(r.t, s.machine, s.id), Inputs: s.agent.Inputs(), Faults: s.faults}
 	process.Eventually(all(func(g glance) bool { return g.last >= uint64(len(recorded.Journal)) }))
 	for _, o := range s.observers {
+		if now := o.glance(); now.last < uint64(len(recorded.Journal)) {
+			r.t.Logf("%s is behind: %+v, %v", o.record.Name, now, o.Err())
+		}
 		o.Close()
 	}
 	s.settling.Wait()
