@@ -146,14 +146,17 @@ func (h *Host) run(ctx context.Context, agent Agent) {
 func (h *Host) runAgent(ctx context.Context, agent Agent) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	if err := agent.Start(ctx, h.session); err != nil {
+	err := agent.Start(ctx, h.session)
+	h.session.launched.Store(true)
+	h.session.work.Notify()
+	if err != nil {
 		// A mistyped command must not hide the folder's real session from Continue.
 		return errors.Join(err, h.session.journal.Describe(func(meta *journal.Meta) { meta.NeverRan = h.session.runStart == 0 }))
 	}
 	h.session.change((*rules.Session).Start)
 	var feeder sync.WaitGroup
 	feeder.Go(func() { h.feed(ctx, agent) })
-	err := agent.Wait()
+	err = agent.Wait()
 	stop()
 	feeder.Wait()
 	return err

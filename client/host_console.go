@@ -69,7 +69,7 @@ func (h *Host) Do(_ context.Context, command *sessionv1.Command) (*sessionv1.Rec
 	command.Id, command.PreviousId = uuid.NewString(), ""
 	order := rules.Order{Command: command, Sender: device.Sender(), Arrived: time.Now()}
 	var receipt *sessionv1.Receipt
-	h.session.awaitImport()
+	h.session.awaitHistory()
 	h.session.change(func(r *rules.Session) { receipt = r.ReceiveLocal(order) })
 	return receipt, receiptError(receipt)
 }

@@ -65,7 +65,7 @@ func (in *inbox) take(delivery *relayv1.Delivery) {
 	order.Id = envelope.GetId()
 	asked := query{order, envelope.GetViewerId()}
 
-	s.awaitImport()
+	s.awaitHistory()
 	var private *sessionv1.Receipt
 	var head uint64
 	var left bool

@@ -29,6 +29,8 @@ type report struct {
 // importer is the part of a Session that puts history ahead of live reports.
 type importer struct {
 	importing atomic.Bool
+	// launched is set once Agent.Start, which may begin an import, has returned.
+	launched atomic.Bool
 
 	liveMu sync.Mutex              // makes the agent's goroutines one producer
 	gate   *flushgate.Gate[report] // nil unless the last report found an import under way
@@ -82,6 +84,12 @@ func (s *Session) live(content proto.Message, apply func()) {
 
 func (s *Session) awaitImport() {
 	_ = s.work.Until(context.Background(), func() bool { return !s.importing.Load() }) // It fails only if the context ends.
+}
+
+// awaitHistory keeps commands from being numbered ahead of imported history.
+func (s *Session) awaitHistory() {
+	_ = s.work.Until(context.Background(), s.launched.Load) // It fails only if the context ends.
+	s.awaitImport()
 }
 
 // Mirrored reports whether one of the session's latest events, in this run or an
