@@ -63,7 +63,7 @@ func TestViewersWhoJoinABusySessionMissNothing(t *testing.T) {
 	})
 }
 
-func TestDraftsKeepTheirPlaceAmongEvents(t *testing.T) {
+func TestADraftNeverComesBeforeItsEvent(t *testing.T) {
 	onBothStores(t, relay.Config{}, func(r *rig) {
 		s := r.session()
 		h, viewers := s.host(r.a, 1), s.watch(s.from(1))
@@ -74,10 +74,19 @@ func TestDraftsKeepTheirPlaceAmongEvents(t *testing.T) {
 			h.append(story.Span(seq, seq))
 			h.draft(seq, fmt.Sprint("after ", seq))
 		}
-		for seq := uint64(1); seq <= 200; seq++ {
-			viewers.expect(story, seq, seq)
-			viewers.notice(fmt.Sprint("after ", seq))
+		// Later events may overtake a draft, when the feed reads them from the store.
+		for _, v := range viewers {
+			for seq := 1; seq <= 200; {
+				frame, err := v.frame()
+				v.ok(err)
+				if v.events = append(v.events, frame.GetEvents()...); frame.GetDraft() != nil {
+					equal(r, "the draft", string(frame.GetDraft().GetSealed().GetPayload()), fmt.Sprint("after ", seq))
+					equal(r, "whether its event came first", len(v.events) >= seq, true)
+					seq++
+				}
+			}
 		}
+		viewers.expect(story, 1, 200)
 		equal(r, "the drafts dropped", r.b.metric(`perch_drops_total{reason="draft_before_its_event"}`), 1)
 	})
 }
