@@ -5,10 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"net"
 	"net/http"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/perch/perch/client/agent/internal/adapt"
@@ -66,33 +64,17 @@ type bridge struct {
 	orders <-chan order
 	footer func() footer
 	link   func(context.Context) (string, error)
-	// module is the process of the first caller, which comes before any tool has
-	// run. No other gets the prompts or the link.
-	module atomic.Int64
+	// module alone gets the prompts and the link.
+	module adapt.FirstCaller
 }
-
-type peerKey struct{}
 
 func (b *bridge) server(ctx context.Context) *http.Server {
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST /hook", b.serveHook)
-	mux.HandleFunc("POST /reports", b.forModule(b.serveReports))
-	mux.HandleFunc("POST /orders", b.forModule(b.serveOrders))
-	mux.HandleFunc("POST /link", b.forModule(b.serveLink))
-	return adapt.SocketServer(ctx, http.MaxBytesHandler(mux, limits.AgentLine), func(ctx context.Context, conn net.Conn) context.Context {
-		return context.WithValue(ctx, peerKey{}, peerProcess(conn))
-	})
-}
-
-func (b *bridge) forModule(serve http.HandlerFunc) http.HandlerFunc {
-	return func(w http.ResponseWriter, r *http.Request) {
-		peer, _ := r.Context().Value(peerKey{}).(int64)
-		if b.module.CompareAndSwap(0, peer); b.module.Load() != peer {
-			http.Error(w, "only Claude Code itself may call this", http.StatusForbidden)
-			return
-		}
-		serve(w, r)
-	}
+	mux.HandleFunc("POST /reports", b.module.Only(b.serveReports))
+	mux.HandleFunc("POST /orders", b.module.Only(b.serveOrders))
+	mux.HandleFunc("POST /link", b.module.Only(b.serveLink))
+	return adapt.SocketServer(ctx, http.MaxBytesHandler(mux, limits.AgentLine))
 }
 
 func readBody(r *http.Request, value any) {
@@ -164,14 +146,4 @@ func (b *bridge) serveHook(w http.ResponseWriter, r *http.Request) {
 			_ = json.NewEncoder(w).Encode(object{"hookSpecificOutput": object{"hookEventName": h.Event, "decision": decision}})
 		}
 	}
-}
-
-// peerProcess returns the id of the process at the other end of a socket.
-func peerProcess(conn net.Conn) (pid int64) {
-	if socket, ok := conn.(*net.UnixConn); ok {
-		if raw, err := socket.SyscallConn(); err == nil {
-			_ = raw.Control(func(fd uintptr) { pid = socketPeer(fd) })
-		}
-	}
-	return pid
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"net/http"
 	"os"
 	"path/filepath"
 	"slices"
@@ -63,7 +62,7 @@ func (t *terminal) Start(ctx context.Context, session *client.Session) error {
 	// The app-server outlives ctx, so that the UI can leave in good order.
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	ctx, stopUI := context.WithCancel(ctx)
-	server := adapt.SocketServer(life, http.HandlerFunc(t.serveUI), nil)
+	server := adapt.SocketServer(life, new(adapt.FirstCaller).Only(t.serveUI))
 	cleanUp := func() {
 		stopUI()
 		end()

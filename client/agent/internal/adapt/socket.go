@@ -33,9 +33,9 @@ func ListenPrivately(ctx context.Context) (_ net.Listener, dir string, err error
 
 // SocketServer returns a server whose requests end with ctx. It logs nothing,
 // because the terminal is the agent's.
-func SocketServer(ctx context.Context, handler http.Handler, accepted func(context.Context, net.Conn) context.Context) *http.Server {
+func SocketServer(ctx context.Context, handler http.Handler) *http.Server {
 	return &http.Server{
-		Handler: handler, ConnContext: accepted, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
+		Handler: handler, ConnContext: withPeer, ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0),
 		BaseContext: func(net.Listener) context.Context { return ctx },
 	}
 }

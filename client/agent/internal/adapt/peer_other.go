@@ -1,6 +1,6 @@
 //go:build !linux && !darwin
 
-package claude
+package adapt
 
 // socketPeer cannot tell callers apart here, which leaves the folder's
 // permissions as the only guard.

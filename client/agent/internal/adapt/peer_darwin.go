@@ -1,4 +1,4 @@
-package claude
+package adapt
 
 import "golang.org/x/sys/unix"
 
