@@ -44,7 +44,11 @@ func (w *wayIn) text(ctx context.Context) (string, error) {
 	}
 	code := lanHint
 	if reachesOthers(link.URL) {
-		code, _ = tui.Style{}.QR(link.URL) // A link too long for a code still works as text.
+		// An agent's UI has no room for the code itself.
+		code = fmt.Sprintf("For a QR code, run this in another terminal: perch share %.8s", session)
+		if !w.flags.OutboundOnly {
+			code += " --role approve"
+		}
 	}
 	w.session, w.expires = session, link.Expires
 	w.shown = fmt.Sprintf("Perch: open this link in a browser; %s.\n%s\n%s", exposure(link, role), tui.Line(link.URL), code)

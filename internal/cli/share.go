@@ -11,6 +11,7 @@ import (
 
 	"github.com/perch/perch/client"
 	"github.com/perch/perch/internal/limits"
+	"github.com/perch/perch/internal/tui"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 )
 
@@ -54,6 +55,9 @@ func (a *app) shareCommand() *cobra.Command {
 		a.say("%s", exposure(link, options.Role))
 		if !reachesOthers(link.URL) {
 			a.say("the link opens on this machine only; to share further, host with --lan or log in to a relay")
+		} else if tui.IsTerminal(a.stdout) {
+			code, _ := tui.StyleOf(a.stderr).QR(link.URL) // A link too long for a code still works as text.
+			fmt.Fprintln(a.stderr, code)
 		}
 		return nil
 	})
