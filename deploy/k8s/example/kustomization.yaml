@@ -9,7 +9,7 @@ resources:
 images:
   - name: perch
     newName: example.com/perch
-    newTag: latest
+    newTag: v1
 configMapGenerator:
   - name: perch
     behavior: merge
