@@ -16,7 +16,7 @@ SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
 .DEFAULT_GOAL := help
 .DELETE_ON_ERROR:
-.PHONY: help build dist test test-heavy test-long test-needs lint lint-go lint-proto lint-web generate web fresh baseline
+.PHONY: bench help build dist test test-heavy test-long test-needs lint lint-go lint-proto lint-web generate web fresh baseline
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
@@ -42,6 +42,10 @@ test-long: ## Run 1,000 faults and time the recoveries, for docs/delivery.md; ab
 	PERCH_TEST_STRICT=1 PERCH_TEST_HEAVY=1 PERCH_FAULTS=1000 PERCH_RECOVERIES=10 \
 		go test -count=1 -timeout 90m -v -run '^TestHeavy(PromisesHoldUnderManyFaults|RecoveryTimes)$$' ./internal/e2e
 
+bench: ## Measure the relay beside Centrifuge and JetStream, and draw a chart
+	@.ci/install-programs redis-server
+	go -C bench run . all
+
 test-needs: $(WEB_PACKAGES) $(AGENT_PACKAGES)
 	@.ci/install-programs redis-server chromium tmux
 
@@ -49,6 +53,7 @@ lint: lint-go lint-proto lint-web ## Run every linter
 
 lint-go: .tools/golangci-lint-$(GOLANGCI_LINT) ## Lint the Go code, and build it for macOS and Windows
 	.tools/golangci-lint run
+	cd bench && ../.tools/golangci-lint run
 	CGO_ENABLED=0 GOOS=darwin go build ./...
 	CGO_ENABLED=0 GOOS=windows go build ./...
 

@@ -1,0 +1,200 @@
+package main
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"os"
+	"os/exec"
+	"strings"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/perch/perch/internal/ids"
+	"github.com/perch/perch/internal/limits"
+	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
+)
+
+// perchSetup varies the default: the real binary on Redis, with WebSocket viewers.
+type perchSetup struct{ grpcViewers, embedded, twoNodes bool }
+
+// perchRelay speaks the relay's protocol directly, with payloads that stand in
+// for sealed ones, so that every system carries the same bytes.
+type perchRelay struct {
+	*trial
+	setup                perchSetup
+	hostNode, viewerNode string
+	ids, tokens          []string
+}
+
+func (s perchSetup) start(t *trial) (_ deployment, err error) {
+	p := &perchRelay{trial: t, setup: s}
+	store := []string{"--data", t.dir}
+	if !s.embedded {
+		redis, err := t.startRedis()
+		if err != nil {
+			return nil, err
+		}
+		store = []string{"--redis", "redis://" + redis}
+	}
+	env := append(os.Environ(), "PERCH_HOME="+t.dir, "PERCH_SIGNING_KEY="+base64.StdEncoding.EncodeToString(ids.Random(32)))
+	perch := func(args ...string) *exec.Cmd {
+		cmd := exec.Command(t.binary, append(args, store...)...)
+		cmd.Env = env
+		return cmd
+	}
+	node := func(address string) *exec.Cmd {
+		return perch("relay", "--listen", address, "--admin-listen", "127.0.0.1:0")
+	}
+	p.hostNode, err = t.startServer(node)
+	if p.viewerNode = p.hostNode; s.twoNodes && err == nil {
+		p.viewerNode, err = t.startServer(node)
+	}
+	if err != nil {
+		return nil, err
+	}
+	api, err := p.dial(p.hostNode)
+	if err != nil {
+		return nil, err
+	}
+	// A team: each user has a few sessions.
+	const sessionsEach = 20
+	secret := ""
+	for i := range t.sessions {
+		if i%sessionsEach == 0 {
+			secret = ids.NewSecret()
+			link, err := perch("relay", "invite", "user-"+ids.Credential(secret), "--public-url", "http://"+p.hostNode).Output()
+			_, invite, _ := strings.Cut(strings.TrimSpace(string(link)), "#")
+			if err == nil {
+				_, err = api.Login(t.ctx, &relayv1.LoginRequest{Invite: invite, DeviceId: ids.Credential(secret), DeviceName: "bench", KeyFingerprint: ids.Random(16)})
+			}
+			if err != nil {
+				return nil, err
+			}
+		}
+		claim := ids.Random(32)
+		id := ids.Session(ids.Random(ids.NonceSize), claim)
+		issued, err := api.IssueToken(t.ctx, &relayv1.IssueTokenRequest{Secret: secret, SessionId: id, Claim: claim})
+		if err != nil {
+			return nil, err
+		}
+		p.ids, p.tokens = append(p.ids, id), append(p.tokens, issued.GetToken())
+	}
+	return p, nil
+}
+
+func (p *perchRelay) dial(node string) (relayv1.RelayServiceClient, error) {
+	conn, err := grpc.NewClient("passthrough:///"+node, grpc.WithTransportCredentials(insecure.NewCredentials()),
+		grpc.WithStaticStreamWindowSize(limits.StreamWindow), grpc.WithStaticConnWindowSize(limits.ConnWindow))
+	if err != nil {
+		return nil, err
+	}
+	context.AfterFunc(p.ctx, func() { _ = conn.Close() })
+	return relayv1.NewRelayServiceClient(conn), nil
+}
+
+func (p *perchRelay) as(session int) context.Context {
+	return metadata.AppendToOutgoingContext(p.ctx, "authorization", "Bearer "+p.tokens[session])
+}
+
+func (p *perchRelay) write(session int) (func(...[]byte) error, error) {
+	api, err := p.dial(p.hostNode)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := api.Host(p.as(session))
+	if err != nil {
+		return nil, err
+	}
+	hello := &relayv1.HostHello{
+		Protocol: &relayv1.Protocol{Version: relayv1.Version}, SessionId: p.ids[session], Epoch: &relayv1.Epoch{Run: 1, RunId: "bench", Attempt: 1},
+	}
+	receive := func() error {
+		response, err := stream.Recv()
+		if response.GetResend() != nil {
+			return errors.New("the relay lost events")
+		}
+		return err
+	}
+	if err := errors.Join(stream.Send(&relayv1.HostRequest{Body: &relayv1.HostRequest_Hello{Hello: hello}}), receive()); err != nil {
+		return nil, err
+	}
+	p.readLoop("host", receive)
+
+	var mu sync.Mutex
+	head := &relayv1.Cursor{}
+	p.readLoop("heartbeat", func() error {
+		time.Sleep(limits.Heartbeat)
+		mu.Lock()
+		defer mu.Unlock()
+		return stream.Send(&relayv1.HostRequest{Body: &relayv1.HostRequest_Heartbeat{Heartbeat: &relayv1.HostHeartbeat{Head: head}}})
+	})
+	return func(events ...[]byte) error {
+		mu.Lock()
+		defer mu.Unlock()
+		batch := &relayv1.Append{PreviousId: head.GetId()}
+		for _, event := range events {
+			head = &relayv1.Cursor{Seq: head.GetSeq() + 1, Id: ids.Random(16)}
+			sealed := &relayv1.Sealed{Suite: relayv1.Suite_SUITE_AES_256_GCM, KeyId: 1, Payload: event}
+			batch.Events = append(batch.Events, &relayv1.Event{Seq: head.GetSeq(), Id: head.GetId(), Sealed: sealed})
+		}
+		return stream.Send(&relayv1.HostRequest{Body: &relayv1.HostRequest_Append{Append: batch}})
+	}, nil
+}
+
+func (p *perchRelay) view(session int, onEvent func([]byte)) error {
+	request := &relayv1.WatchRequest{Protocol: &relayv1.Protocol{Version: relayv1.Version}, SessionId: p.ids[session]}
+	watch := p.watchSocket
+	if p.setup.grpcViewers {
+		watch = p.watchGRPC
+	}
+	next, err := watch(session, request)
+	if err != nil {
+		return err
+	}
+	receive := func() error {
+		frame, err := next()
+		for _, event := range frame.GetEvents() {
+			onEvent(event.GetSealed().GetPayload())
+		}
+		if refusal := frame.GetRefusal(); refusal != nil {
+			return refusal
+		}
+		return err
+	}
+	if err := receive(); err != nil {
+		return err
+	}
+	p.readLoop("viewer", receive)
+	return nil
+}
+
+func (p *perchRelay) watchGRPC(session int, request *relayv1.WatchRequest) (func() (*relayv1.WatchResponse, error), error) {
+	api, err := p.dial(p.viewerNode)
+	if err != nil {
+		return nil, err
+	}
+	stream, err := api.Watch(p.as(session), request)
+	if err != nil {
+		return nil, err
+	}
+	return stream.Recv, nil
+}
+
+func (p *perchRelay) watchSocket(session int, request *relayv1.WatchRequest) (func() (*relayv1.WatchResponse, error), error) {
+	s, err := p.dialSocket("ws://" + p.viewerNode + "/ws/watch")
+	if err != nil {
+		return nil, err
+	}
+	hello, err := proto.Marshal(&relayv1.SocketHello{Token: p.tokens[session], Watch: request})
+	return func() (*relayv1.WatchResponse, error) {
+		frame := &relayv1.WatchResponse{}
+		message, err := s.read()
+		return frame, errors.Join(err, proto.Unmarshal(message, frame))
+	}, errors.Join(err, s.send(hello))
+}
