@@ -59,7 +59,7 @@ type centrifugeNode struct {
 }
 
 func startCentrifuge(t *trial) (deployment, error) {
-	redis, err := t.startRedis()
+	redis, err := t.StartRedis()
 	if err != nil {
 		return nil, err
 	}

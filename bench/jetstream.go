@@ -9,6 +9,8 @@ import (
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+
+	"github.com/perch/perch/bench/internal/rig"
 )
 
 // serveJetStream runs a server that takes writers on TCP and viewers on WebSocket.
@@ -45,7 +47,7 @@ func (s jetStreamSetup) start(t *trial) (_ deployment, err error) {
 		return nil, errors.ErrUnsupported
 	}
 	j := &jetStream{trial: t, setup: s}
-	if j.socketAddress, err = freeAddress(); err != nil {
+	if j.socketAddress, err = rig.FreeAddress(); err != nil {
 		return nil, err
 	}
 	j.address, err = t.startPeer("jetstream", j.socketAddress)

@@ -14,6 +14,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/perch/perch/bench/internal/rig"
 )
 
 // A result is one system's figure for one workload. Lower is better.
@@ -79,7 +81,7 @@ func run(names []string, only string, runs int, asJSON bool) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	binary, err := buildPerch(dir)
+	binary, err := rig.BuildPerch(dir)
 	if err != nil {
 		return err
 	}

@@ -34,15 +34,15 @@ type perchRelay struct {
 
 func (s perchSetup) start(t *trial) (_ deployment, err error) {
 	p := &perchRelay{trial: t, setup: s}
-	store := []string{"--data", t.dir}
+	store := []string{"--data", t.Dir}
 	if !s.embedded {
-		redis, err := t.startRedis()
+		redis, err := t.StartRedis()
 		if err != nil {
 			return nil, err
 		}
 		store = []string{"--redis", "redis://" + redis}
 	}
-	env := append(os.Environ(), "PERCH_HOME="+t.dir, "PERCH_SIGNING_KEY="+base64.StdEncoding.EncodeToString(ids.Random(32)))
+	env := append(os.Environ(), "PERCH_HOME="+t.Dir, "PERCH_SIGNING_KEY="+base64.StdEncoding.EncodeToString(ids.Random(32)))
 	perch := func(args ...string) *exec.Cmd {
 		cmd := exec.Command(t.binary, append(args, store...)...)
 		cmd.Env = env
@@ -51,9 +51,9 @@ func (s perchSetup) start(t *trial) (_ deployment, err error) {
 	node := func(address string) *exec.Cmd {
 		return perch("relay", "--listen", address, "--admin-listen", "127.0.0.1:0")
 	}
-	p.hostNode, err = t.startServer(node)
+	p.hostNode, err = t.Start(node)
 	if p.viewerNode = p.hostNode; s.twoNodes && err == nil {
-		p.viewerNode, err = t.startServer(node)
+		p.viewerNode, err = t.Start(node)
 	}
 	if err != nil {
 		return nil, err

@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+
+	"github.com/perch/perch/bench/internal/rig"
 )
 
 // A deployment is a running system. Its connections end with its trial.
@@ -53,9 +55,9 @@ func (w workload) try(s system, binary string) (result, error) {
 	defer os.RemoveAll(dir)
 	bounded, cancel := context.WithTimeoutCause(context.Background(), 90*time.Second, errors.New("not every event arrived in time"))
 	defer cancel()
-	t := &trial{workload: w, dir: dir, binary: binary}
+	t := &trial{workload: w, Servers: rig.Servers{Dir: dir}, binary: binary}
 	t.ctx, t.fail = context.WithCancelCause(bounded)
-	defer t.stopServers()
+	defer t.Stop()
 	defer t.fail(nil)
 
 	d, err := s.start(t)
@@ -121,11 +123,11 @@ func stream(t *trial, d deployment) (float64, time.Duration, error) {
 	if err != nil {
 		return 0, 0, err
 	}
-	viewers, before := t.sessions*t.viewers, t.cpu()
+	viewers, before := t.sessions*t.viewers, t.CPU()
 	if err := pour(t, a, publish, t.viewers); err != nil {
 		return 0, 0, err
 	}
-	return microseconds(t.cpu()-before, viewers*t.events), a.delay(0.99, viewers), nil
+	return microseconds(t.CPU()-before, viewers*t.events), a.delay(0.99, viewers), nil
 }
 
 // catchUp measures a new viewer reading a whole session. When warm, another has
@@ -136,24 +138,24 @@ func catchUp(t *trial, d deployment) (cpu float64, took time.Duration, err error
 		err = pour(t, a, publish, 1)
 	}
 	for read := 0; err == nil && (read == 0 || read == 1 && t.warm); read++ {
-		newcomer, start, before := newAudience(t), time.Now(), t.cpu()
+		newcomer, start, before := newAudience(t), time.Now(), t.CPU()
 		if err = newcomer.join(d, 1); err == nil {
 			err = newcomer.await(1 + t.events)
 		}
-		cpu, took = microseconds(t.cpu()-before, t.events), time.Since(start)
+		cpu, took = microseconds(t.CPU()-before, t.events), time.Since(start)
 	}
 	return cpu, took, err
 }
 
 func idle(t *trial, d deployment) (float64, time.Duration, error) {
 	time.Sleep(200 * time.Millisecond)
-	before := t.memory()
+	before := t.Memory()
 	a, _, err := open(t, d, t.viewers)
 	if err != nil {
 		return 0, 0, err
 	}
 	time.Sleep(2 * time.Second)
-	return (t.memory() - before) / float64(t.viewers), a.delay(0.99, 0), context.Cause(t.ctx)
+	return (t.Memory() - before) / float64(t.viewers), a.delay(0.99, 0), context.Cause(t.ctx)
 }
 
 func latency(t *trial, d deployment) (float64, time.Duration, error) {
