@@ -61,7 +61,11 @@ func (s *Service) ListLinks(ctx context.Context, request *relayv1.ListLinksReque
 	slices.SortFunc(links, func(a, b *relayv1.Credential) int {
 		return cmp.Or(cmp.Compare(a.GetCreatedUnix(), b.GetCreatedUnix()), cmp.Compare(a.GetSender().GetId(), b.GetSender().GetId()))
 	})
-	return &relayv1.ListLinksResponse{Links: links}, nil
+	audience, _, err := s.countAudience(ctx, grant.Session)
+	if err != nil {
+		return nil, err
+	}
+	return &relayv1.ListLinksResponse{Links: links, Audience: audience}, nil
 }
 
 // RevokeLinks implements relayv1.RelayServiceServer.

@@ -2494,8 +2494,10 @@ func (x *ListLinksRequest) GetSessionId() string {
 
 // ListLinksResponse holds a session's links, oldest first.
 type ListLinksResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Links         []*Credential          `protobuf:"bytes,1,rep,name=links,proto3" json:"links,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Links []*Credential          `protobuf:"bytes,1,rep,name=links,proto3" json:"links,omitempty"`
+	// Who has the session open now, by link or by device.
+	Audience      *Audience `protobuf:"bytes,2,opt,name=audience,proto3" json:"audience,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2533,6 +2535,13 @@ func (*ListLinksResponse) Descriptor() ([]byte, []int) {
 func (x *ListLinksResponse) GetLinks() []*Credential {
 	if x != nil {
 		return x.Links
+	}
+	return nil
+}
+
+func (x *ListLinksResponse) GetAudience() *Audience {
+	if x != nil {
+		return x.Audience
 	}
 	return nil
 }
@@ -2799,9 +2808,10 @@ const file_perch_relay_v1_relay_proto_rawDesc = "" +
 	"\x12CreateLinkResponse\"1\n" +
 	"\x10ListLinksRequest\x12\x1d\n" +
 	"\n" +
-	"session_id\x18\x01 \x01(\tR\tsessionId\"E\n" +
+	"session_id\x18\x01 \x01(\tR\tsessionId\"{\n" +
 	"\x11ListLinksResponse\x120\n" +
-	"\x05links\x18\x01 \x03(\v2\x1a.perch.relay.v1.CredentialR\x05links\"L\n" +
+	"\x05links\x18\x01 \x03(\v2\x1a.perch.relay.v1.CredentialR\x05links\x124\n" +
+	"\baudience\x18\x02 \x01(\v2\x18.perch.relay.v1.AudienceR\baudience\"L\n" +
 	"\x12RevokeLinksRequest\x12\x1d\n" +
 	"\n" +
 	"session_id\x18\x01 \x01(\tR\tsessionId\x12\x17\n" +
@@ -2956,47 +2966,48 @@ var file_perch_relay_v1_relay_proto_depIdxs = []int32{
 	44, // 43: perch.relay.v1.SessionInfo.state:type_name -> perch.relay.v1.Event
 	39, // 44: perch.relay.v1.CreateLinkRequest.link:type_name -> perch.relay.v1.Sender
 	0,  // 45: perch.relay.v1.ListLinksResponse.links:type_name -> perch.relay.v1.Credential
-	49, // 46: perch.relay.v1.RelayService.DescribeRelay:input_type -> perch.relay.v1.DescribeRelayRequest
-	1,  // 47: perch.relay.v1.RelayService.Login:input_type -> perch.relay.v1.LoginRequest
-	3,  // 48: perch.relay.v1.RelayService.IssueToken:input_type -> perch.relay.v1.IssueTokenRequest
-	6,  // 49: perch.relay.v1.RelayService.Host:input_type -> perch.relay.v1.HostRequest
-	20, // 50: perch.relay.v1.RelayService.Watch:input_type -> perch.relay.v1.WatchRequest
-	24, // 51: perch.relay.v1.RelayService.History:input_type -> perch.relay.v1.HistoryRequest
-	26, // 52: perch.relay.v1.RelayService.Send:input_type -> perch.relay.v1.SendRequest
-	28, // 53: perch.relay.v1.RelayService.ListSessions:input_type -> perch.relay.v1.ListSessionsRequest
-	31, // 54: perch.relay.v1.RelayService.DeleteSession:input_type -> perch.relay.v1.DeleteSessionRequest
-	33, // 55: perch.relay.v1.RelayService.CreateLink:input_type -> perch.relay.v1.CreateLinkRequest
-	35, // 56: perch.relay.v1.RelayService.ListLinks:input_type -> perch.relay.v1.ListLinksRequest
-	37, // 57: perch.relay.v1.RelayService.RevokeLinks:input_type -> perch.relay.v1.RevokeLinksRequest
-	50, // 58: perch.relay.v1.RelayService.CreatePairing:input_type -> perch.relay.v1.CreatePairingRequest
-	51, // 59: perch.relay.v1.RelayService.GetPairing:input_type -> perch.relay.v1.GetPairingRequest
-	52, // 60: perch.relay.v1.RelayService.ListDevices:input_type -> perch.relay.v1.ListDevicesRequest
-	53, // 61: perch.relay.v1.RelayService.RevokeDevice:input_type -> perch.relay.v1.RevokeDeviceRequest
-	54, // 62: perch.relay.v1.RelayService.ResetKey:input_type -> perch.relay.v1.ResetKeyRequest
-	55, // 63: perch.relay.v1.RelayService.SetPush:input_type -> perch.relay.v1.SetPushRequest
-	56, // 64: perch.relay.v1.RelayService.DescribeRelay:output_type -> perch.relay.v1.DescribeRelayResponse
-	2,  // 65: perch.relay.v1.RelayService.Login:output_type -> perch.relay.v1.LoginResponse
-	4,  // 66: perch.relay.v1.RelayService.IssueToken:output_type -> perch.relay.v1.IssueTokenResponse
-	12, // 67: perch.relay.v1.RelayService.Host:output_type -> perch.relay.v1.HostResponse
-	21, // 68: perch.relay.v1.RelayService.Watch:output_type -> perch.relay.v1.WatchResponse
-	25, // 69: perch.relay.v1.RelayService.History:output_type -> perch.relay.v1.HistoryResponse
-	27, // 70: perch.relay.v1.RelayService.Send:output_type -> perch.relay.v1.SendResponse
-	29, // 71: perch.relay.v1.RelayService.ListSessions:output_type -> perch.relay.v1.ListSessionsResponse
-	32, // 72: perch.relay.v1.RelayService.DeleteSession:output_type -> perch.relay.v1.DeleteSessionResponse
-	34, // 73: perch.relay.v1.RelayService.CreateLink:output_type -> perch.relay.v1.CreateLinkResponse
-	36, // 74: perch.relay.v1.RelayService.ListLinks:output_type -> perch.relay.v1.ListLinksResponse
-	38, // 75: perch.relay.v1.RelayService.RevokeLinks:output_type -> perch.relay.v1.RevokeLinksResponse
-	57, // 76: perch.relay.v1.RelayService.CreatePairing:output_type -> perch.relay.v1.CreatePairingResponse
-	58, // 77: perch.relay.v1.RelayService.GetPairing:output_type -> perch.relay.v1.GetPairingResponse
-	59, // 78: perch.relay.v1.RelayService.ListDevices:output_type -> perch.relay.v1.ListDevicesResponse
-	60, // 79: perch.relay.v1.RelayService.RevokeDevice:output_type -> perch.relay.v1.RevokeDeviceResponse
-	61, // 80: perch.relay.v1.RelayService.ResetKey:output_type -> perch.relay.v1.ResetKeyResponse
-	62, // 81: perch.relay.v1.RelayService.SetPush:output_type -> perch.relay.v1.SetPushResponse
-	64, // [64:82] is the sub-list for method output_type
-	46, // [46:64] is the sub-list for method input_type
-	46, // [46:46] is the sub-list for extension type_name
-	46, // [46:46] is the sub-list for extension extendee
-	0,  // [0:46] is the sub-list for field type_name
+	17, // 46: perch.relay.v1.ListLinksResponse.audience:type_name -> perch.relay.v1.Audience
+	49, // 47: perch.relay.v1.RelayService.DescribeRelay:input_type -> perch.relay.v1.DescribeRelayRequest
+	1,  // 48: perch.relay.v1.RelayService.Login:input_type -> perch.relay.v1.LoginRequest
+	3,  // 49: perch.relay.v1.RelayService.IssueToken:input_type -> perch.relay.v1.IssueTokenRequest
+	6,  // 50: perch.relay.v1.RelayService.Host:input_type -> perch.relay.v1.HostRequest
+	20, // 51: perch.relay.v1.RelayService.Watch:input_type -> perch.relay.v1.WatchRequest
+	24, // 52: perch.relay.v1.RelayService.History:input_type -> perch.relay.v1.HistoryRequest
+	26, // 53: perch.relay.v1.RelayService.Send:input_type -> perch.relay.v1.SendRequest
+	28, // 54: perch.relay.v1.RelayService.ListSessions:input_type -> perch.relay.v1.ListSessionsRequest
+	31, // 55: perch.relay.v1.RelayService.DeleteSession:input_type -> perch.relay.v1.DeleteSessionRequest
+	33, // 56: perch.relay.v1.RelayService.CreateLink:input_type -> perch.relay.v1.CreateLinkRequest
+	35, // 57: perch.relay.v1.RelayService.ListLinks:input_type -> perch.relay.v1.ListLinksRequest
+	37, // 58: perch.relay.v1.RelayService.RevokeLinks:input_type -> perch.relay.v1.RevokeLinksRequest
+	50, // 59: perch.relay.v1.RelayService.CreatePairing:input_type -> perch.relay.v1.CreatePairingRequest
+	51, // 60: perch.relay.v1.RelayService.GetPairing:input_type -> perch.relay.v1.GetPairingRequest
+	52, // 61: perch.relay.v1.RelayService.ListDevices:input_type -> perch.relay.v1.ListDevicesRequest
+	53, // 62: perch.relay.v1.RelayService.RevokeDevice:input_type -> perch.relay.v1.RevokeDeviceRequest
+	54, // 63: perch.relay.v1.RelayService.ResetKey:input_type -> perch.relay.v1.ResetKeyRequest
+	55, // 64: perch.relay.v1.RelayService.SetPush:input_type -> perch.relay.v1.SetPushRequest
+	56, // 65: perch.relay.v1.RelayService.DescribeRelay:output_type -> perch.relay.v1.DescribeRelayResponse
+	2,  // 66: perch.relay.v1.RelayService.Login:output_type -> perch.relay.v1.LoginResponse
+	4,  // 67: perch.relay.v1.RelayService.IssueToken:output_type -> perch.relay.v1.IssueTokenResponse
+	12, // 68: perch.relay.v1.RelayService.Host:output_type -> perch.relay.v1.HostResponse
+	21, // 69: perch.relay.v1.RelayService.Watch:output_type -> perch.relay.v1.WatchResponse
+	25, // 70: perch.relay.v1.RelayService.History:output_type -> perch.relay.v1.HistoryResponse
+	27, // 71: perch.relay.v1.RelayService.Send:output_type -> perch.relay.v1.SendResponse
+	29, // 72: perch.relay.v1.RelayService.ListSessions:output_type -> perch.relay.v1.ListSessionsResponse
+	32, // 73: perch.relay.v1.RelayService.DeleteSession:output_type -> perch.relay.v1.DeleteSessionResponse
+	34, // 74: perch.relay.v1.RelayService.CreateLink:output_type -> perch.relay.v1.CreateLinkResponse
+	36, // 75: perch.relay.v1.RelayService.ListLinks:output_type -> perch.relay.v1.ListLinksResponse
+	38, // 76: perch.relay.v1.RelayService.RevokeLinks:output_type -> perch.relay.v1.RevokeLinksResponse
+	57, // 77: perch.relay.v1.RelayService.CreatePairing:output_type -> perch.relay.v1.CreatePairingResponse
+	58, // 78: perch.relay.v1.RelayService.GetPairing:output_type -> perch.relay.v1.GetPairingResponse
+	59, // 79: perch.relay.v1.RelayService.ListDevices:output_type -> perch.relay.v1.ListDevicesResponse
+	60, // 80: perch.relay.v1.RelayService.RevokeDevice:output_type -> perch.relay.v1.RevokeDeviceResponse
+	61, // 81: perch.relay.v1.RelayService.ResetKey:output_type -> perch.relay.v1.ResetKeyResponse
+	62, // 82: perch.relay.v1.RelayService.SetPush:output_type -> perch.relay.v1.SetPushResponse
+	65, // [65:83] is the sub-list for method output_type
+	47, // [47:65] is the sub-list for method input_type
+	47, // [47:47] is the sub-list for extension type_name
+	47, // [47:47] is the sub-list for extension extendee
+	0,  // [0:47] is the sub-list for field type_name
 }
 
 func init() { file_perch_relay_v1_relay_proto_init() }

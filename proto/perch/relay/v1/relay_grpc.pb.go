@@ -90,7 +90,7 @@ type RelayServiceClient interface {
 	DeleteSession(ctx context.Context, in *DeleteSessionRequest, opts ...grpc.CallOption) (*DeleteSessionResponse, error)
 	// CreateLink registers a link. It needs a device's token for the session.
 	CreateLink(ctx context.Context, in *CreateLinkRequest, opts ...grpc.CallOption) (*CreateLinkResponse, error)
-	// ListLinks lists a session's live links, for its owner.
+	// ListLinks lists a session's live links and who is watching, for its owner.
 	ListLinks(ctx context.Context, in *ListLinksRequest, opts ...grpc.CallOption) (*ListLinksResponse, error)
 	// RevokeLinks revokes links and closes their streams, for the session's owner.
 	RevokeLinks(ctx context.Context, in *RevokeLinksRequest, opts ...grpc.CallOption) (*RevokeLinksResponse, error)
@@ -339,7 +339,7 @@ type RelayServiceServer interface {
 	DeleteSession(context.Context, *DeleteSessionRequest) (*DeleteSessionResponse, error)
 	// CreateLink registers a link. It needs a device's token for the session.
 	CreateLink(context.Context, *CreateLinkRequest) (*CreateLinkResponse, error)
-	// ListLinks lists a session's live links, for its owner.
+	// ListLinks lists a session's live links and who is watching, for its owner.
 	ListLinks(context.Context, *ListLinksRequest) (*ListLinksResponse, error)
 	// RevokeLinks revokes links and closes their streams, for the session's owner.
 	RevokeLinks(context.Context, *RevokeLinksRequest) (*RevokeLinksResponse, error)
