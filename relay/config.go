@@ -41,6 +41,9 @@ type Config struct {
 	PushServices []string
 	// MaxSessions bounds each user's sessions: DefaultMaxSessions by default.
 	MaxSessions int
+	// MaxStorage bounds the bytes of each user's sessions: 1 GiB by default, or two
+	// full logs if RetentionBytes makes that more.
+	MaxStorage int64
 	// AccessTTL is a token's life: 15 minutes by default.
 	AccessTTL time.Duration
 	// Heartbeat is the time between heartbeats: 3 seconds by default.
@@ -63,13 +66,14 @@ func (c Config) resolve() (Config, url.URL, error) {
 	c.RetentionBytes = cmp.Or(c.RetentionBytes, limits.Retention)
 	c.RetentionTime = cmp.Or(c.RetentionTime, limits.RetentionTime)
 	c.MaxSessions = cmp.Or(c.MaxSessions, DefaultMaxSessions)
+	c.MaxStorage = cmp.Or(c.MaxStorage, max(limits.UserStorage, 2*c.RetentionBytes))
 	c.Logger = cmp.Or(c.Logger, slog.Default())
 	public, err := parsePublicURL(c.PublicURL)
 	switch {
 	case (c.DataDir == "") == (c.RedisURL == ""):
 		err = errors.New("a relay has one store: give it either a data folder or a Redis URL")
-	case min(c.AccessTTL, c.Heartbeat, c.RetentionTime) < time.Millisecond || c.RetentionBytes < 0 || c.MaxSessions < 0:
-		err = errors.New("the token life, the heartbeat, retention and the session quota must be positive")
+	case min(c.AccessTTL, c.Heartbeat, c.RetentionTime) < time.Millisecond || c.RetentionBytes < 0 || c.MaxSessions < 0 || c.MaxStorage < 0:
+		err = errors.New("the token life, the heartbeat, retention and the quotas must be positive")
 	}
 	return c, public, err
 }

@@ -23,7 +23,9 @@ func (f *nodeFlags) registerTeam(flags *pflag.FlagSet) {
 	durationFlag(flags, &f.OIDC.SignInEvery, "sign-in-every", relay.DefaultSignInEvery, "how long a single sign-on lasts")
 	flags.StringSliceVar(&f.PushServices, "push-service", nil, "a further `ORIGIN` to send Web Push to")
 	flags.IntVar(&f.MaxSessions, "max-sessions", relay.DefaultMaxSessions, "how many sessions each user may have")
-	fromVariables(flags, "oidc-issuer", "oidc-client-id", "oidc-domain", "oidc-group", "oidc-everyone", "sign-in-every", "push-service", "max-sessions")
+	flags.Var((*size)(&f.MaxStorage), "max-storage", "how much is kept for each user (default 1GiB, or twice --retention-size)")
+	flags.Lookup("max-storage").DefValue = ""
+	fromVariables(flags, "oidc-issuer", "oidc-client-id", "oidc-domain", "oidc-group", "oidc-everyone", "sign-in-every", "push-service", "max-sessions", "max-storage")
 }
 
 // readSecrets takes from the environment what a flag would show to other users.

@@ -17,8 +17,14 @@ const (
 	Command = 8 << 20
 	// Message bounds any one message on a transport: a command and its wrapping.
 	Message = Command + 64<<10
+	// Request bounds every request to a relay but a command, and a request's headers.
+	Request = 64 << 10
 	// Retention is how much of a session's log a relay keeps by default.
 	Retention = 64 << 20
+	// UserStorage is how much a relay keeps for one user by default.
+	UserStorage = 1 << 30
+	// PinnedBytes bounds the events that a relay keeps pinned for one session.
+	PinnedBytes = 32 << 20
 	// Inbox bounds the commands that wait at a relay for one session, and the
 	// prompts that wait on a host for its agent.
 	Inbox = 32 << 20
@@ -30,6 +36,9 @@ const (
 const (
 	// InboxCommands bounds the same queues as Inbox, by count.
 	InboxCommands = 1000
+	// Pins bounds the same events as PinnedBytes, by count. It leaves room for a
+	// full inbox and every open request.
+	Pins = 2000
 	// OpenRequests bounds the requests that wait for a person in one session.
 	OpenRequests = 256
 	// RememberedIDs is how many ids a host remembers to filter repeats and echoes.

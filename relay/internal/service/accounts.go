@@ -157,7 +157,7 @@ func (s *Service) checkOwner(ctx context.Context, user, id string, claim []byte)
 	switch {
 	case err != nil:
 		return err
-	case session.Owner == "" && len(claim) == 0:
+	case !isHosted(session) && len(claim) == 0:
 		return relayv1.Refuse(relayv1.Refusal_REASON_NOT_FOUND, "the relay has no session %s; perch ls shows those that it has", id)
 	case session.Owner != "" && session.Owner != user:
 		return notYours()

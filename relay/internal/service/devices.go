@@ -96,6 +96,9 @@ func (s *Service) RevokeDevice(ctx context.Context, request *relayv1.RevokeDevic
 	if !ids.IsCredential(id) {
 		return nil, invalid("a device's id is 32 lower-case hex digits")
 	}
+	if err := s.rates.denials.Allow(grant.Sender.GetId()); err != nil {
+		return nil, err
+	}
 	if !hasDevice(user, id) {
 		return &relayv1.RevokeDeviceResponse{}, s.denyUnknown(ctx, devicesOf(grant.User), id, "you have no such device; perch devices lists them")
 	}

@@ -27,8 +27,12 @@ func (s *Service) claim(ctx context.Context, user string, hello *relayv1.HostHel
 	}
 	session, err := s.Store.Session(ctx, lease.Session)
 	if err == nil && session.Owner == "" {
-		err = s.checkSessionQuota(ctx, user)
+		err = s.checkRoom(ctx, user)
 	}
+	if err == nil {
+		err = s.storage.spend(ctx, user, 0)
+	}
+	err = whileLive(lease, err)
 	for range claimTries {
 		if err == nil {
 			err = mayClaim(session, lease, hello.GetRunStartSeq())

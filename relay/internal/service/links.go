@@ -34,6 +34,9 @@ func (s *Service) CreateLink(ctx context.Context, request *relayv1.CreateLinkReq
 	if err := s.rates.links.Allow(grant.User); err != nil {
 		return nil, err
 	}
+	if err := s.reserve(ctx, grant.User, grant.Session); err != nil {
+		return nil, err
+	}
 	links, err := s.Store.Links(ctx, grant.Session)
 	if err != nil {
 		return nil, err
@@ -41,6 +44,8 @@ func (s *Service) CreateLink(ctx context.Context, request *relayv1.CreateLinkReq
 	if len(links) >= maxLinks && !slices.ContainsFunc(links, isLink(link.GetId())) {
 		return nil, relayv1.Refuse(relayv1.Refusal_REASON_QUOTA, "a session can have %d live links; revoke some with perch unshare", maxLinks)
 	}
+	// Fields from a later version are left out, since nothing bounds them.
+	link = &relayv1.Sender{Id: link.GetId(), Role: link.GetRole(), Name: link.GetName(), ExpiresUnix: link.GetExpiresUnix()}
 	if err := s.register(ctx, &relayv1.Credential{Sender: link, User: grant.User, SessionId: grant.Session, DeviceId: grant.Sender.GetId()}); err != nil {
 		return nil, err
 	}
@@ -77,6 +82,9 @@ func (s *Service) RevokeLinks(ctx context.Context, request *relayv1.RevokeLinksR
 	id := request.GetLinkId()
 	if id != "" && !ids.IsCredential(id) {
 		return nil, invalid("a link's id is 32 lower-case hex digits")
+	}
+	if err := s.rates.denials.Allow(grant.Sender.GetId()); err != nil {
+		return nil, err
 	}
 	// The audience is read first, while its streams are still open.
 	audience, _, err := s.countAudience(ctx, grant.Session)

@@ -2,40 +2,136 @@ package service
 
 import (
 	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/protobuf/proto"
 
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
-	"github.com/perch/perch/relay/internal/throttle"
+	"github.com/perch/perch/relay/internal/store"
+	"github.com/perch/perch/relay/internal/wire"
 )
 
-// rates are a node's limits, in uses a second and a burst. A link's viewers
-// never sign in, and share only the limit on tokens, which a hall full of them
-// behind one address stays under.
-type rates struct {
-	signIns, tokens, commands, pairings, links, pushes *throttle.Throttle
+const (
+	// creditShare is the part of a quota that a node lets a user write between two
+	// measurements. It bounds how far past the quota each node can take them.
+	creditShare = 16
+	// fullFor is how long a user who was found at the limit is refused unmeasured.
+	fullFor = 200 * time.Millisecond
+	// quotaRetry is how often a live host asks whether room has been made.
+	quotaRetry = 5 * time.Second
+)
+
+// storageQuota bounds each user's bytes. Measuring visits all their sessions, so
+// a measurement grants a credit, and writes only count that down.
+type storageQuota struct {
+	logs  store.Logs
+	limit int64
+	// credits holds a *credit for each user who has written through this node.
+	credits sync.Map
 }
 
-func newRates() rates {
-	return rates{
-		signIns:  throttle.New("sign-ins from this address", 10, 600),
-		tokens:   throttle.New("tokens asked for from this address", 2000, 50_000),
-		commands: throttle.New("commands from this device or link", 1000, 10_000),
-		pairings: throttle.New("pairing links", 0.2, 30),
-		links:    throttle.New("new links", 10, 2000),
-		pushes:   throttle.New("notifications", 1, 60),
-	}
+type credit struct {
+	left atomic.Int64
+
+	measuring sync.Mutex
+	foundFull time.Time
 }
 
-// checkSessionQuota refuses a user one more session than they may have.
-func (s *Service) checkSessionQuota(ctx context.Context, user string) error {
-	count, err := s.Store.Count(ctx, user)
-	if err == nil && count >= s.MaxSessions {
-		// That count may include sessions that have expired.
-		count = 0
-		err = s.eachSession(ctx, user, func(string) error { count++; return nil })
+// spend counts a write, or refuses it if the user is at the limit.
+func (q *storageQuota) spend(ctx context.Context, user string, size int) error {
+	held, ok := q.credits.Load(user)
+	if !ok {
+		held, _ = q.credits.LoadOrStore(user, &credit{})
 	}
-	if err == nil && count >= s.MaxSessions {
-		return relayv1.Refuse(relayv1.Refusal_REASON_QUOTA,
-			"you have %d sessions on this relay, which is its limit; remove some with perch rm, then run perch sync", count)
+	c, _ := held.(*credit)
+	if c.left.Load() <= 0 {
+		if err := q.renew(ctx, user, c); err != nil {
+			return err
+		}
+	}
+	c.left.Add(-int64(size))
+	return nil
+}
+
+func (q *storageQuota) renew(ctx context.Context, user string, c *credit) error {
+	c.measuring.Lock()
+	defer c.measuring.Unlock()
+	if c.left.Load() > 0 {
+		return nil
+	}
+	if time.Since(c.foundFull) > fullFor {
+		usage, err := q.logs.Usage(ctx, user)
+		if err != nil {
+			return err
+		}
+		if usage.Bytes < q.limit {
+			c.left.Store(q.limit / creditShare)
+			return nil
+		}
+		c.foundFull = time.Now()
+	}
+	return overQuota(fmt.Sprintf("the sessions of %s fill the %.6g MiB that this relay keeps for a user", user, float64(q.limit)/(1<<20)))
+}
+
+func overQuota(cause string) error {
+	return relayv1.Refuse(relayv1.Refusal_REASON_QUOTA, "%s; make room with perch rm, or ask the relay's operator for more", cause)
+}
+
+// whileLive makes a quota's refusal one to retry for a live host, so that it goes
+// on by itself once there is room. An upload stops, since somebody waits for it.
+func whileLive(lease store.Lease, err error) error {
+	if refusal := relayv1.RefusalOf(err); lease.Online > 0 && refusal.GetReason() == relayv1.Refusal_REASON_QUOTA {
+		refusal.Action, refusal.RetryAfterMs = relayv1.Refusal_ACTION_RETRY, uint32(quotaRetry.Milliseconds())
 	}
 	return err
 }
+
+// meteredStore counts appends against the quota.
+type meteredStore struct {
+	store.Store
+	quota *storageQuota
+}
+
+func (m meteredStore) Append(ctx context.Context, lease store.Lease, a wire.Append) (store.Session, error) {
+	size := len(a.Data)
+	if a.Base != nil {
+		size += proto.Size(a.Base)
+	}
+	if err := m.quota.spend(ctx, lease.Owner, size); err != nil {
+		return store.Session{}, whileLive(lease, err)
+	}
+	return m.Store.Append(ctx, lease, a)
+}
+
+// checkRoom refuses a user one more session than they may have.
+func (s *Service) checkRoom(ctx context.Context, user string) error {
+	count, err := s.Store.Count(ctx, user)
+	if err != nil || count < s.MaxSessions {
+		return err
+	}
+	// That count may include sessions that have expired.
+	usage, err := s.Store.Usage(ctx, user)
+	if err == nil && usage.Sessions >= s.MaxSessions {
+		return overQuota(fmt.Sprintf("%s has the %d sessions that this relay keeps for a user", user, s.MaxSessions))
+	}
+	return err
+}
+
+// reserve makes a session that no host has claimed count as the user's, before a
+// link or a command is stored for it. It has no epoch until a host comes.
+func (s *Service) reserve(ctx context.Context, user, id string) error {
+	session, err := s.Store.Session(ctx, id)
+	if err != nil || session.Owner != "" {
+		return err
+	}
+	if err = s.checkRoom(ctx, user); err == nil {
+		_, err = s.Store.Claim(ctx, store.Lease{Session: id, Owner: user}, session)
+	}
+	return err
+}
+
+// isHosted tells a session that a host has claimed from one that is only reserved.
+func isHosted(session store.Session) bool { return session.Epoch != store.Epoch{} }

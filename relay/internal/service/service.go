@@ -31,8 +31,9 @@ type Config struct {
 	Heartbeat      time.Duration
 	RetentionBytes int64
 	Push           *push.Sender
-	// MaxSessions bounds each user's sessions.
+	// MaxSessions and MaxStorage bound each user's sessions, by count and in bytes.
 	MaxSessions int
+	MaxStorage  int64
 	// SignInEvery is how long a single sign-on lasts, and zero if there is none.
 	SignInEvery time.Duration
 }
@@ -45,6 +46,7 @@ type Service struct {
 	hub     *hub.Hub
 	streams streams
 	rates   rates
+	storage *storageQuota
 	work    sync.WaitGroup
 	stop    context.CancelFunc
 
@@ -57,6 +59,8 @@ type Service struct {
 func New(config Config) *Service {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &Service{Config: config, hub: hub.New(config.Store, config.Heartbeat, config.Metrics), rates: newRates(), revoked: hub.NewSignal(), stop: stop}
+	s.storage = &storageQuota{logs: config.Store, limit: config.MaxStorage}
+	s.Store = meteredStore{config.Store, s.storage}
 	s.work.Go(func() { s.followRevocations(ctx) })
 	s.work.Go(func() { s.followRemovals(ctx) })
 	s.work.Go(func() { s.Push.Run(ctx) })
@@ -85,6 +89,12 @@ func (s *Service) identify(ctx context.Context) (auth.Grant, error) {
 		}
 	}
 	return s.Signer.Verify(token)
+}
+
+// CheckToken lets a transport refuse a stranger before it reads a large request.
+func (s *Service) CheckToken(ctx context.Context) error {
+	_, err := s.identify(ctx)
+	return err
 }
 
 // admit is the access check of every call that takes a token. A call that is

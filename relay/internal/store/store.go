@@ -115,6 +115,13 @@ type Place struct {
 	ID     string
 }
 
+// Usage is what a user has in a store.
+type Usage struct {
+	Sessions int
+	// Bytes counts logs, states, pins and inboxes, without the store's overhead.
+	Bytes int64
+}
+
 // Logs holds sessions and their events.
 type Logs interface {
 	// Session describes a session.
@@ -128,6 +135,8 @@ type Logs interface {
 	List(ctx context.Context, user string, after Place, limit int) ([]Listed, error)
 	// Count returns at least the number of a user's sessions.
 	Count(ctx context.Context, user string) (int, error)
+	// Usage adds up a user's sessions. It visits each of them.
+	Usage(ctx context.Context, user string) (Usage, error)
 
 	// Claim sets the owner and the epoch, if the epoch and the head's number are
 	// still those of was. It returns the session as it then is, and on success
@@ -136,6 +145,7 @@ type Logs interface {
 	// Append stores a batch as one entry if it follows the head, or if it has a
 	// base and starts beyond the head, in which case the old log goes. Viewers
 	// are told of the Events. It returns the session as it then is, or ErrFenced.
+	// Pins past limits.Pins or limits.PinnedBytes are stored as plain events.
 	Append(ctx context.Context, lease Lease, a wire.Append) (Session, error)
 	// Touch renews presence and retention, or returns ErrFenced. If it brings the
 	// host online or shortens its time, viewers are told that it has Changed.

@@ -26,11 +26,8 @@ func (s *Store) Enqueue(_ context.Context, id string, command []byte) error {
 		if err != nil {
 			return err
 		}
-		count, size := 1, len(command)
-		for _, waiting := range each(inbox) {
-			count, size = count+1, size+len(waiting)
-		}
-		if full = count > limits.InboxCommands || size > limits.Inbox; full {
+		count, size := measure(inbox)
+		if full = count >= limits.InboxCommands || size+len(command) > limits.Inbox; full {
 			return nil
 		}
 		key := max(inbox.Sequence()+1, uint64(time.Now().UnixMicro()))

@@ -9,6 +9,7 @@ import (
 
 	bolt "go.etcd.io/bbolt"
 
+	"github.com/perch/perch/internal/limits"
 	"github.com/perch/perch/relay/internal/store"
 	"github.com/perch/perch/relay/internal/wire"
 )
@@ -68,8 +69,14 @@ func mark(session *bolt.Bucket, marks wire.Marks) error {
 		err = errors.Join(session.Put([]byte(stateKey), marks.State),
 			remove(pins, func(key, _ []byte) bool { return !slices.Contains(marks.Keep, keyNumber(key)) }))
 	}
+	if len(marks.Pins) == 0 {
+		return err
+	}
+	count, size := measure(pins)
 	for seq, event := range marks.Pins {
-		err = errors.Join(err, pins.Put(numberKey(seq), event))
+		if count < limits.Pins && size+len(event) <= limits.PinnedBytes {
+			count, size, err = count+1, size+len(event), errors.Join(err, pins.Put(numberKey(seq), event))
+		}
 	}
 	return err
 }

@@ -119,12 +119,29 @@ func (s *Store) List(_ context.Context, user string, after store.Place, limit in
 	return page, err
 }
 
+// Usage implements store.Logs.
+func (s *Store) Usage(_ context.Context, user string) (usage store.Usage, err error) {
+	err = s.events.View(func(tx *bolt.Tx) error {
+		for key := range each(bucket(tx, ownersBucket, user)) {
+			id := string(key)
+			r, err := s.load(tx, id)
+			if err != nil {
+				return err
+			}
+			_, pins := measure(bucket(tx, sessionsBucket, id, pinsBucket))
+			_, inbox := measure(bucket(tx, inboxesBucket, id))
+			usage.Sessions++
+			usage.Bytes += r.Bytes + int64(pins+inbox+len(get(bucket(tx, sessionsBucket, id), stateKey)))
+		}
+		return nil
+	})
+	return usage, err
+}
+
 // Count implements store.Logs.
 func (s *Store) Count(_ context.Context, user string) (count int, err error) {
 	err = s.events.View(func(tx *bolt.Tx) error {
-		if owned := bucket(tx, ownersBucket, user); owned != nil {
-			count = owned.Stats().KeyN
-		}
+		count, _ = measure(bucket(tx, ownersBucket, user))
 		return nil
 	})
 	return count, err

@@ -85,16 +85,3 @@ func sweepAccounts(tx *bolt.Tx) error {
 		}),
 	)
 }
-
-func dropBuckets(parent *bolt.Bucket, gone func(*bolt.Bucket) bool) (err error) {
-	var names []string
-	for name := range each(parent) {
-		if gone(parent.Bucket(name)) {
-			names = append(names, string(name))
-		}
-	}
-	for _, name := range names {
-		err = errors.Join(err, dropBucket(parent, name))
-	}
-	return err
-}

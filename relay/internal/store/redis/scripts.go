@@ -16,7 +16,7 @@ type scripts struct {
 
 	describe, claim, append, touch, read, delete *goredis.Script
 	enqueue, pending, take                       *goredis.Script
-	publish, attend, attendance, link            *goredis.Script
+	publish, attend, attendance, link, usage     *goredis.Script
 }
 
 func loadScripts() scripts {
@@ -39,5 +39,6 @@ func loadScripts() scripts {
 		touch: session("touch"), read: session("read"), delete: session("delete"),
 		enqueue: session("enqueue"), pending: session("pending"), take: session("take"),
 		publish: session("publish"), attend: session("attend"), attendance: session("attendance"), link: session("link"),
+		usage: session("usage"),
 	}
 }

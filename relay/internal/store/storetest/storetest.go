@@ -28,6 +28,8 @@ func Run(t *testing.T, open Opener) {
 		{"reads agree with the log", roomy, testReads},
 		{"trimming spares the state and its pins", store.Retention{Bytes: 4000, Time: time.Hour}, testTrim},
 		{"a session outlives its host only by retention or a link", store.Retention{Bytes: 1 << 20, Time: 2 * time.Second}, testExpiry},
+		{"pins are bounded", roomy, testPinBounds},
+		{"usage counts all that a user has stored", roomy, testUsage},
 		{"sessions are listed by page and deleted", roomy, testList},
 		{"an inbox keeps order until commands are taken", roomy, testInbox},
 		{"an inbox is bounded", roomy, testInboxBounds},

@@ -44,8 +44,18 @@ end
 if state ~= '' then
   redis.call('HSET', META, 'state', state)
 end
-for i = NAMED + 1, #ARGV, 2 do
-  redis.call('HSET', META, 'pin:' .. ARGV[i], ARGV[i + 1])
+if #ARGV > NAMED then
+  -- The room is limits.Pins and limits.PinnedBytes.
+  local count, room = 2000, 32 * 1024 * 1024
+  for _, field in pairs(pin_fields()) do
+    count, room = count - 1, room - redis.call('HSTRLEN', META, field)
+  end
+  for i = NAMED + 1, #ARGV, 2 do
+    if count > 0 and #ARGV[i + 1] <= room then
+      count, room = count - 1, room - #ARGV[i + 1]
+      redis.call('HSET', META, 'pin:' .. ARGV[i], ARGV[i + 1])
+    end
+  end
 end
 
 redis.call('HSET', META, 'writer', writer, 'head', head, 'seq', seq,
