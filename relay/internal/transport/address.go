@@ -46,14 +46,14 @@ func (s *Server) addressHTTP(next http.Handler) http.Handler {
 	})
 }
 
-func (s *Server) addressGRPC(ctx context.Context, call *tap.Info) (context.Context, error) {
+func (s *Server) addressGRPC(ctx context.Context, call *tap.Info) context.Context {
 	from, ok := peer.FromContext(ctx)
 	if !ok || from.Addr == nil {
-		return ctx, nil
+		return ctx
 	}
 	// No proxy has seen the headers inside a tunnel, so they count for nothing.
 	if inside, ok := from.Addr.(tunnelAddr); ok {
-		return service.WithAddress(ctx, inside.Addr), nil
+		return service.WithAddress(ctx, inside.Addr)
 	}
-	return service.WithAddress(ctx, clientAddress(s.TrustedProxies, from.Addr.String(), call.Header.Get(forwardedFor))), nil
+	return service.WithAddress(ctx, clientAddress(s.TrustedProxies, from.Addr.String(), call.Header.Get(forwardedFor)))
 }

@@ -39,7 +39,7 @@ func TestHeadersInsideATunnelNameNoAddress(t *testing.T) {
 	s := &Server{Config: Config{Front: Front{TrustedProxies: proxies}}}
 	inside := netip.MustParseAddr("10.0.0.1")
 	for from, want := range map[net.Addr]string{&net.TCPAddr{IP: inside.AsSlice()}: "198.51.100.7", tunnelAddr{inside}: "10.0.0.1"} {
-		ctx, _ := s.addressGRPC(peer.NewContext(t.Context(), &peer.Peer{Addr: from}), &tap.Info{Header: metadata.Pairs(forwardedFor, "198.51.100.7")})
+		ctx := s.addressGRPC(peer.NewContext(t.Context(), &peer.Peer{Addr: from}), &tap.Info{Header: metadata.Pairs(forwardedFor, "198.51.100.7")})
 		if got := service.Address(ctx); got.String() != want {
 			t.Errorf("on %s: got %v, want %s", from.Network(), got, want)
 		}

@@ -7,64 +7,73 @@ import (
 	"path"
 
 	"connectrpc.com/connect"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/proto"
 
-	"github.com/perch/perch/internal/limits"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	"github.com/perch/perch/relay/internal/service"
 )
 
-const (
-	// smallBody bounds every request but a command.
-	smallBody = 64 << 10
-	// commandBody allows for JSON, which writes bytes in base64.
-	commandBody = limits.Message / 3 * 4
-)
-
 func (s *Server) handleConnect(mux *http.ServeMux) {
-	unary(s, mux, relayv1.RelayService_Login_FullMethodName, smallBody, s.Service.Login)
-	unary(s, mux, relayv1.RelayService_IssueToken_FullMethodName, smallBody, s.Service.IssueToken)
-	unary(s, mux, relayv1.RelayService_History_FullMethodName, smallBody, s.Service.History)
-	unary(s, mux, relayv1.RelayService_Send_FullMethodName, commandBody, s.Service.Send)
-	unary(s, mux, relayv1.RelayService_ListSessions_FullMethodName, smallBody, s.Service.ListSessions)
-	unary(s, mux, relayv1.RelayService_DeleteSession_FullMethodName, smallBody, s.Service.DeleteSession)
-	unary(s, mux, relayv1.RelayService_CreateLink_FullMethodName, smallBody, s.Service.CreateLink)
-	unary(s, mux, relayv1.RelayService_ListLinks_FullMethodName, smallBody, s.Service.ListLinks)
-	unary(s, mux, relayv1.RelayService_RevokeLinks_FullMethodName, smallBody, s.Service.RevokeLinks)
-	unary(s, mux, relayv1.RelayService_DescribeRelay_FullMethodName, smallBody, s.Service.DescribeRelay)
-	unary(s, mux, relayv1.RelayService_CreatePairing_FullMethodName, smallBody, s.Service.CreatePairing)
-	unary(s, mux, relayv1.RelayService_GetPairing_FullMethodName, smallBody, s.Service.GetPairing)
-	unary(s, mux, relayv1.RelayService_ListDevices_FullMethodName, smallBody, s.Service.ListDevices)
-	unary(s, mux, relayv1.RelayService_RevokeDevice_FullMethodName, smallBody, s.Service.RevokeDevice)
-	unary(s, mux, relayv1.RelayService_ResetKey_FullMethodName, smallBody, s.Service.ResetKey)
-	unary(s, mux, relayv1.RelayService_SetPush_FullMethodName, smallBody, s.Service.SetPush)
+	unary(s, mux, relayv1.RelayService_Login_FullMethodName, s.Service.Login)
+	unary(s, mux, relayv1.RelayService_IssueToken_FullMethodName, s.Service.IssueToken)
+	unary(s, mux, relayv1.RelayService_History_FullMethodName, s.Service.History)
+	unary(s, mux, relayv1.RelayService_Send_FullMethodName, s.Service.Send)
+	unary(s, mux, relayv1.RelayService_ListSessions_FullMethodName, s.Service.ListSessions)
+	unary(s, mux, relayv1.RelayService_DeleteSession_FullMethodName, s.Service.DeleteSession)
+	unary(s, mux, relayv1.RelayService_CreateLink_FullMethodName, s.Service.CreateLink)
+	unary(s, mux, relayv1.RelayService_ListLinks_FullMethodName, s.Service.ListLinks)
+	unary(s, mux, relayv1.RelayService_RevokeLinks_FullMethodName, s.Service.RevokeLinks)
+	unary(s, mux, relayv1.RelayService_DescribeRelay_FullMethodName, s.Service.DescribeRelay)
+	unary(s, mux, relayv1.RelayService_CreatePairing_FullMethodName, s.Service.CreatePairing)
+	unary(s, mux, relayv1.RelayService_GetPairing_FullMethodName, s.Service.GetPairing)
+	unary(s, mux, relayv1.RelayService_ListDevices_FullMethodName, s.Service.ListDevices)
+	unary(s, mux, relayv1.RelayService_RevokeDevice_FullMethodName, s.Service.RevokeDevice)
+	unary(s, mux, relayv1.RelayService_ResetKey_FullMethodName, s.Service.ResetKey)
+	unary(s, mux, relayv1.RelayService_SetPush_FullMethodName, s.Service.SetPush)
 }
 
-func unary[Request, Response any](s *Server, mux *http.ServeMux, procedure string, maxBody int, method func(context.Context, *Request) (*Response, error)) {
+// unary serves a call as Connect. It reads the request itself, because Connect's
+// own handler would answer a bad one with no Refusal.
+func unary[Request any, Pointer interface {
+	*Request
+	proto.Message
+}, Response proto.Message](s *Server, mux *http.ServeMux, procedure string, method func(context.Context, Pointer) (Response, error)) {
 	call := path.Base(procedure)
-	handler := connect.NewUnaryHandler(procedure, func(ctx context.Context, request *connect.Request[Request]) (*connect.Response[Response], error) {
-		response, err := method(service.WithAuthorization(ctx, request.Header().Get("Authorization")), request.Msg)
-		switch {
-		case err == nil:
-			return connect.NewResponse(response), nil
-		case isGone(ctx):
-			return nil, ctx.Err()
-		default:
-			return nil, connectError(s.Service.Refuse(call, err))
-		}
-	},
-		connect.WithReadMaxBytes(maxBody),
-		// Sealed bytes do not compress.
-		connect.WithCompression("gzip", nil, nil),
-	)
 	mux.HandleFunc(procedure, func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "no-store")
-		if r.ContentLength > int64(maxBody) {
-			s.refuseHTTP(w, r, call, relayv1.Refuse(relayv1.Refusal_REASON_TOO_LARGE,
-				"a request of %d bytes is over this call's limit of %d; make it smaller", r.ContentLength, maxBody))
+		format := mediaType(r)
+		if r.Method != http.MethodPost || format != protoType && format != jsonType {
+			// With no Refusal, a client whose gRPC a proxy has put on HTTP/1.1 falls back.
+			http.Error(w, "POST the request as "+jsonType+" or "+protoType, http.StatusUnsupportedMediaType)
 			return
 		}
-		handler.ServeHTTP(w, r)
+		ctx, request := service.WithAuthorization(r.Context(), r.Header.Get("Authorization")), Pointer(new(Request))
+		if err := s.receiveHTTP(ctx, w, r, call, request); err != nil {
+			s.refuseHTTP(w, r, call, err)
+			return
+		}
+		response, err := method(ctx, request)
+		if err == nil {
+			err = respond(w, format, response)
+		}
+		if err != nil && !isGone(ctx) {
+			s.refuseHTTP(w, r, call, err)
+		}
 	})
+}
+
+func respond(w http.ResponseWriter, format string, response proto.Message) error {
+	marshal := proto.Marshal
+	if format == jsonType {
+		marshal = protojson.Marshal
+	}
+	body, err := marshal(response)
+	if err == nil {
+		w.Header().Set("Content-Type", format)
+		_, _ = w.Write(body) // It fails only if the client has gone.
+	}
+	return err
 }
 
 func connectError(refusal *relayv1.Refusal) error {

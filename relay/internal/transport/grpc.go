@@ -33,9 +33,9 @@ func (s *Server) newGRPC() *grpc.Server {
 		grpc.StaticStreamWindowSize(limits.StreamWindow),
 		grpc.StaticConnWindowSize(limits.ConnWindow),
 		grpc.ConnectionTimeout(service.HelloWait),
-		grpc.KeepaliveParams(keepalive.ServerParameters{Time: s.patience() / 3, Timeout: s.patience() * 2 / 3}),
+		grpc.KeepaliveParams(keepalive.ServerParameters{MaxConnectionIdle: idleWait, Time: s.patience() / 3, Timeout: s.patience() * 2 / 3}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true}),
-		grpc.InTapHandle(s.addressGRPC),
+		grpc.InTapHandle(s.beginGRPC),
 		grpc.UnaryInterceptor(func(ctx context.Context, request any, info *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (response any, err error) {
 			err = s.call(ctx, info.FullMethod, func() (err error) {
 				response, err = handle(ctx, request)
@@ -47,7 +47,7 @@ func (s *Server) newGRPC() *grpc.Server {
 			return s.call(stream.Context(), info.FullMethod, func() error { return handle(server, stream) })
 		}),
 	)
-	description := relayv1.RelayService_ServiceDesc
+	description := s.guard(relayv1.RelayService_ServiceDesc)
 	server.RegisterService(&description, s.Service)
 	if prefix := s.PublicURL.EscapedPath(); prefix != "" {
 		// gRPC takes everything before the last slash for the service's name.

@@ -1,13 +1,12 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"encoding/base64"
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"io"
-	"mime"
 	"net/http"
 	"os"
 	"slices"
@@ -39,17 +38,18 @@ var errEventsOver = errors.New("the response has ended")
 func (s *Server) serveEvents(w http.ResponseWriter, r *http.Request) {
 	ctx, end := context.WithCancelCause(service.WithAuthorization(r.Context(), r.Header.Get("Authorization")))
 	defer end(nil)
-	mediaType, _, _ := mime.ParseMediaType(r.Header.Get("Content-Type"))
-	sink := &eventSink{server: s, w: w, end: end, asJSON: mediaType != "application/proto", polling: r.URL.Query().Has("poll")}
-	request, err := readWatch(w, r, sink.asJSON)
+	sink := &eventSink{server: s, w: w, end: end, asJSON: mediaType(r) != protoType, polling: r.URL.Query().Has("poll")}
+	request := &relayv1.WatchRequest{}
+	if err := cmp.Or(s.receiveHTTP(ctx, w, r, "Watch", request), resumeAt(r.Header.Get("Last-Event-ID"), request)); err != nil {
+		s.refuseHTTP(w, r, "Watch", err)
+		return
+	}
 	wait, waitErr := strconv.ParseUint(r.URL.Query().Get("poll"), 10, 32)
-	if err == nil && sink.polling && waitErr != nil {
-		err = relayv1.Refuse(relayv1.Refusal_REASON_INVALID, "poll is the longest wait, in milliseconds")
+	if sink.polling && waitErr != nil {
+		s.refuseHTTP(w, r, "Watch", relayv1.Refuse(relayv1.Refusal_REASON_INVALID, "poll is the longest wait, in milliseconds"))
+		return
 	}
-	var leave func()
-	if err == nil {
-		leave, err = s.Service.OpenWatch(ctx, request, sink)
-	}
+	leave, err := s.Service.OpenWatch(ctx, request, sink)
 	if err != nil {
 		sink.finish(r, err)
 		return
@@ -67,24 +67,19 @@ func (s *Server) serveEvents(w http.ResponseWriter, r *http.Request) {
 	sink.finish(r, context.Cause(ctx))
 }
 
-func readWatch(w http.ResponseWriter, r *http.Request, asJSON bool) (*relayv1.WatchRequest, error) {
-	request, unmarshal := &relayv1.WatchRequest{}, proto.Unmarshal
-	if asJSON {
-		unmarshal = protojson.UnmarshalOptions{DiscardUnknown: true}.Unmarshal
+// resumeAt starts a request after the id of a server-sent event, if there is one.
+func resumeAt(eventID string, request *relayv1.WatchRequest) error {
+	if eventID == "" {
+		return nil
 	}
-	if body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, maxHello)); err != nil || unmarshal(body, request) != nil {
-		return nil, relayv1.Refuse(relayv1.Refusal_REASON_INVALID, "the body must be a WatchRequest, as JSON or application/proto")
+	number, idText, _ := strings.Cut(eventID, ":")
+	seq, seqErr := strconv.ParseUint(number, 10, 64)
+	id, idErr := hex.DecodeString(idText)
+	if seqErr != nil || idErr != nil {
+		return relayv1.Refuse(relayv1.Refusal_REASON_INVALID, "Last-Event-ID must be an id that this relay sent")
 	}
-	if last := r.Header.Get("Last-Event-ID"); last != "" {
-		number, idText, _ := strings.Cut(last, ":")
-		seq, seqErr := strconv.ParseUint(number, 10, 64)
-		id, idErr := hex.DecodeString(idText)
-		if seqErr != nil || idErr != nil {
-			return nil, relayv1.Refuse(relayv1.Refusal_REASON_INVALID, "Last-Event-ID must be an id that this relay sent")
-		}
-		request.Start = &relayv1.WatchRequest_After{After: &relayv1.Cursor{Seq: seq, Id: id}}
-	}
-	return request, nil
+	request.Start = &relayv1.WatchRequest_After{After: &relayv1.Cursor{Seq: seq, Id: id}}
+	return nil
 }
 
 // eventSink is a hub.Sink on an HTTP response.

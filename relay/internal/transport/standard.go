@@ -14,7 +14,8 @@ import (
 // registerStandard adds gRPC's health and reflection services. They take no
 // token: load balancers have none, and the protocol is public.
 func (s *Server) registerStandard(server *grpc.Server) {
-	healthv1.RegisterHealthServer(server, s.health)
+	health := s.guard(healthv1.Health_ServiceDesc)
+	server.RegisterService(&health, s.health)
 	reflection.Register(unprefixed{server})
 }
 

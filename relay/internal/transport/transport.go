@@ -18,11 +18,16 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/health"
 
+	"github.com/perch/perch/internal/limits"
 	"github.com/perch/perch/relay/internal/service"
 )
 
-// goodbyeWait is how long a client has to read the end of its stream.
-const goodbyeWait = time.Second
+const (
+	// goodbyeWait is how long a client has to read the end of its stream.
+	goodbyeWait = time.Second
+	// idleWait is how long a connection is kept with no call on it.
+	idleWait = 2 * time.Minute
+)
 
 // Front says how connections reach the server.
 type Front struct {
@@ -70,9 +75,8 @@ func New(config Config) *Server {
 	s.stopped, s.stop = context.WithCancel(context.Background())
 	s.grpc = s.newGRPC()
 	s.http = &http.Server{
-		Handler: s.addressHTTP(s.routes()), ReadHeaderTimeout: service.HelloWait, MaxHeaderBytes: 64 << 10,
-		// Long enough for the largest command on a slow link.
-		ReadTimeout: 5 * time.Minute, WriteTimeout: 5 * time.Minute, IdleTimeout: 2 * time.Minute,
+		Handler: s.addressHTTP(s.routes()), MaxHeaderBytes: limits.Request,
+		ReadTimeout: requestWait, WriteTimeout: 2 * commandWait, IdleTimeout: idleWait,
 		ErrorLog: slog.NewLogLogger(config.Service.Log.Handler(), slog.LevelWarn),
 	}
 	// Each returns only because it has been shut down.
