@@ -40,13 +40,26 @@ func (c *Client) Account(ctx context.Context) (Account, error) {
 	}
 	listed, err := callAsUser(ctx, c, relayv1.RelayServiceClient.ListDevices, &relayv1.ListDevicesRequest{})
 	account := Account{
-		User: listed.GetUser(), Devices: listed.GetDevices(), ThisDevice: device.Sender().GetId(),
+		User: listed.GetUser(), Devices: tellApart(listed.GetDevices()), ThisDevice: device.Sender().GetId(),
 		HasKey: bytes.Equal(listed.GetKeyFingerprint(), key.Fingerprint()),
 	}
 	if due := listed.GetSignInByUnix(); due != 0 {
 		account.SignInBy = time.Unix(due, 0)
 	}
 	return account, err
+}
+
+// tellApart adds the start of its id to each name that an earlier device has too,
+// since machines often share one.
+func tellApart(devices []*relayv1.Device) []*relayv1.Device {
+	taken := map[string]bool{}
+	for _, device := range devices {
+		if taken[device.GetName()] {
+			device.Name = fmt.Sprintf("%s-%.4s", device.GetName(), device.GetId())
+		}
+		taken[device.GetName()] = true
+	}
+	return devices
 }
 
 // RevokeDevice revokes one of the user's devices, and the links that it made.
@@ -121,13 +134,13 @@ func (p *Pairing) Wait(ctx context.Context) (*relayv1.Device, error) {
 	return nil, err
 }
 
-func (c *Client) joinPairing(ctx context.Context, pairingLink string) (Identity, error) {
+func (c *Client) joinPairing(ctx context.Context, pairingLink string, options LoginOptions) (Identity, error) {
 	relayURL, text, err := link.ParsePairing(pairingLink)
 	if err != nil {
 		return Identity{}, err
 	}
 	secret := seal.Pairing(text)
-	return c.signIn(ctx, home.NewDevice(relayURL), &relayv1.LoginRequest{Invite: secret.Invite()}, func(response *relayv1.LoginResponse) error {
+	return c.signIn(ctx, home.NewDevice(relayURL), options, &relayv1.LoginRequest{Invite: secret.Invite()}, func(response *relayv1.LoginResponse) error {
 		keys, err := secret.Open(response.GetKeyring())
 		if err != nil {
 			return err

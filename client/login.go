@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -26,6 +27,8 @@ type LoginOptions struct {
 	// ResetKey is for a user who has lost every device. It makes a new account key
 	// theirs, and revokes their other devices.
 	ResetKey bool
+	// DeviceName replaces the machine's name as this device's.
+	DeviceName string
 }
 
 // Login signs this device in with a single-use login link or pairing link. It
@@ -40,7 +43,7 @@ func (c *Client) LoginWith(ctx context.Context, loginLink string, options LoginO
 		if options.ResetKey {
 			return Identity{}, errors.New("a pairing link brings the account key, so there is none to reset; pair first, then run perch devices reset-key")
 		}
-		return c.joinPairing(ctx, loginLink)
+		return c.joinPairing(ctx, loginLink, options)
 	}
 	relayURL, invite, err := link.ParseLogin(loginLink)
 	if err != nil {
@@ -58,7 +61,7 @@ func (c *Client) spendInvite(ctx context.Context, device home.Device, invite str
 		account = seal.NewAccount()
 	}
 	request := &relayv1.LoginRequest{Invite: invite, KeyFingerprint: account.Fingerprint(), ResetKey: options.ResetKey}
-	return c.signIn(ctx, device, request, func(*relayv1.LoginResponse) error {
+	return c.signIn(ctx, device, options, request, func(*relayv1.LoginResponse) error {
 		if !options.ResetKey {
 			return nil
 		}
@@ -67,7 +70,8 @@ func (c *Client) spendInvite(ctx context.Context, device home.Device, invite str
 }
 
 // signIn saves the login last, so that a device is never signed in without its key.
-func (c *Client) signIn(ctx context.Context, device home.Device, request *relayv1.LoginRequest, saveKeys func(*relayv1.LoginResponse) error) (Identity, error) {
+func (c *Client) signIn(ctx context.Context, device home.Device, options LoginOptions, request *relayv1.LoginRequest, saveKeys func(*relayv1.LoginResponse) error) (Identity, error) {
+	device.Name = cmp.Or(options.DeviceName, device.Name)
 	request.DeviceId, request.DeviceName = device.Sender().GetId(), device.Name
 	response, err := call(ctx, &conn.Relay{Endpoint: c.endpoint(device.Relay)}, relayv1.RelayServiceClient.Login, request)
 	if err != nil {
@@ -79,6 +83,14 @@ func (c *Client) signIn(ctx context.Context, device home.Device, request *relayv
 	device.User = response.GetUser()
 	if err := c.home.SaveLogin(device); err != nil {
 		return Identity{}, fmt.Errorf("cannot save the login: %w", err)
+	}
+	// Its commands take the name under which it is listed. The login stands without that.
+	account, _ := c.Account(ctx)
+	for _, listed := range account.Devices {
+		if listed.GetId() == account.ThisDevice && listed.GetName() != device.Name {
+			device.Name = listed.GetName()
+			_ = c.home.SaveLogin(device)
+		}
 	}
 	return Identity{User: device.User, Device: device.Name, RelayURL: device.Relay}, nil
 }
