@@ -103,6 +103,52 @@ test("home lists sessions live, with those that need a decision on top and answe
   await expect(page.getByText("This list may be out of date.")).toBeVisible();
 });
 
+test("home asks less and less while nothing happens, and nothing while it is hidden", async ({ page, world }) => {
+  await world.begin();
+  await page.clock.install();
+  await pair(page, world);
+  await expect(page.getByText("No sessions yet")).toBeVisible();
+  await page.clock.pauseAt(await page.evaluate(() => Date.now() + 60_000));
+  // Counted in the page, so that the count is right as soon as its clock has moved.
+  const calls = await page.evaluateHandle(() => {
+    const count = { made: 0, open: 0 };
+    const { fetch } = window;
+    window.fetch = async (...request) => {
+      count.made++;
+      count.open++;
+      const response = await fetch(...request);
+      const body = await response.arrayBuffer();
+      count.open--;
+      return Object.assign(response, { arrayBuffer: async () => body });
+    };
+    return count;
+  });
+  const callsIn = async (seconds: number) => {
+    const before = (await calls.jsonValue()).made;
+    for (let passed = 0; passed < seconds; passed += 2) {
+      await page.clock.runFor(2_000);
+      await expect.poll(async () => (await calls.jsonValue()).open, { intervals: [10] }).toBe(0);
+    }
+    return (await calls.jsonValue()).made - before;
+  };
+  const setHidden = async (value: boolean) => {
+    await page.evaluate((hidden) => {
+      Object.defineProperty(document, "hidden", { value: hidden, configurable: true });
+      document.dispatchEvent(new Event("visibilitychange"));
+    }, value);
+    await page.clock.runFor(100);
+  };
+  expect(await callsIn(40)).toBeLessThanOrEqual(3);
+  await setHidden(true);
+  const agent = await world.host("-title", "Began unseen");
+  await agent.do({ startTurn: true });
+  await agent.relayed(3);
+  expect(await callsIn(40)).toBe(0);
+  await setHidden(false);
+  await expect(page.getByRole("link", { name: "Began unseen" })).toContainText("Working");
+  expect(await callsIn(20), "an agent at work may ask at any moment").toBeGreaterThanOrEqual(8);
+});
+
 test("an owner makes a link that works, and revokes it; a revocation that fails says so", async ({
   page,
   browser,

@@ -3,7 +3,7 @@ import { formatFragment, parseFragment } from "../src/protocol/link";
 import { Key } from "../src/protocol/seal";
 import { listen } from "./rig/proxy";
 import { findTheBug } from "./rig/story";
-import { audit, button, card, expect, test, transcript } from "./rig/test";
+import { audit, button, card, expect, openAsOwner, openDetails, test, transcript } from "./rig/test";
 
 test("viewer-only and outbound-only show no controls, and say why", async ({ page, world }) => {
   const agent = await world.host();
@@ -20,6 +20,26 @@ test("viewer-only and outbound-only show no controls, and say why", async ({ pag
   await page.goto(await presenter.link("approve"));
   await expect(page.getByText("This session is outbound-only")).toBeVisible();
   await expect(page.locator(".dock").locator("button, textarea")).toHaveCount(0);
+});
+
+test("an owner sees who is watching, and a guest does not", async ({ page, context, world }) => {
+  const agent = await world.host();
+  await openAsOwner(page, world, agent);
+  await openDetails(page);
+  const watching = page.getByRole("region", { name: "Also watching" });
+  await expect(watching).toContainText("Nobody else.");
+  const link = await agent.link("view", "The hall");
+  const guests = [await context.newPage(), await context.newPage()];
+  for (const guest of guests) {
+    await guest.goto(link);
+    await openDetails(guest);
+    await expect(guest.getByText("Your access")).toBeVisible();
+    await expect(guest.getByText("Also watching")).toBeHidden();
+  }
+  await expect(watching.getByRole("listitem")).toHaveText(["The hallWatch2 screens"]);
+  await audit(page, "watching");
+  for (const guest of guests) await guest.close();
+  await expect(watching).toContainText("Nobody else.");
 });
 
 test("a link that is cut off, keyless, wrongly keyed or revoked says so", async ({ page, world }) => {

@@ -157,13 +157,15 @@ test("a command that goes on below blank lines says that there is more", async (
   await expect(card(page)).not.toContainText("Scroll");
 });
 
-test("a shortened request says so, and can be read whole before it is allowed", async ({ page, world }) => {
+test("a shortened request says so, and must be shown whole before it is allowed", async ({ page, world }) => {
   const agent = await world.host();
   const padding = "# padding\n".repeat(20_000);
   await agent.askToRun(`${padding}echo the middle\n${padding}`);
   await page.goto(await agent.link());
   await expect(card(page)).toContainText("This is shortened.");
   await expect(card(page)).not.toContainText("echo the middle");
+  await expect(page.locator(".arming")).toHaveCount(0);
+  await expect(button(page, "Allow")).toBeDisabled();
   await button(page, "Show it whole").click();
   await expect(card(page)).toContainText("echo the middle");
   await expect(button(page, "Allow")).toBeInViewport({ ratio: 1 });

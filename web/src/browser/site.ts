@@ -6,3 +6,5 @@ export const root = new URL("..", import.meta.url);
 export const relay = new Relay(root);
 
 export const address = (path: string): string => new URL(path, root).href;
+
+export const sessionAddress = (id: string): string => address(`s/${encodeURIComponent(id)}`);

@@ -1,19 +1,22 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
-import { address } from "../browser/site";
+import { address, sessionAddress } from "../browser/site";
 import { Machines } from "../machine/Machines";
 import type { Access } from "../protocol/access";
 import { type Device, signsOut } from "../protocol/device";
 import { State_Status } from "../protocol/messages";
 import type { Tokens } from "../protocol/tokens";
 import { ViewerContext } from "../session/context";
-import { Failures } from "../session/Dock";
+import { Failures } from "../session/Failures";
+import { Place } from "../session/Place";
 import { Requests } from "../session/RequestCard";
 import { Status, standingOf, titleOf } from "../session/Status";
+import { useViewer } from "../session/useViewer";
 import { baseName, dollars, relativeTime } from "../text/format";
-import { useTitle, useViewer } from "../ui/hooks";
+import { useTitle } from "../ui/hooks";
 import { Icon } from "../ui/Icon";
-import { Logo, Message, Spinner } from "../ui/Screen";
+import { Page, Section } from "../ui/Page";
+import { Message, Spinner } from "../ui/Screen";
 import { type Listed, useSessions } from "./sessions";
 import { SignedOut } from "./Welcome";
 
@@ -38,57 +41,49 @@ export function Home({ device, tokens }: { device: Device; tokens: Tokens }) {
   useTitle(waiting.length > 0 ? `(${waiting.length}) Sessions` : "Sessions");
   if (problem && signsOut(problem)) return <SignedOut device={device} problem={problem} />;
   return (
-    <div class="page">
-      <header class="top">
-        <div class="bar column">
-          <Logo />
-          <div class="heading">
-            <h1>Sessions</h1>
-          </div>
-          <a
-            class="icon-button"
-            href={address("devices")}
-            aria-label="Devices and notifications"
-            title="Devices and notifications"
-          >
-            <Icon name="device" />
+    <Page
+      title="Sessions"
+      banner={problem && sessions && `${problem.message} This list may be out of date.`}
+      action={
+        <a
+          class="icon-button"
+          href={address("devices")}
+          aria-label="Devices and notifications"
+          title="Devices and notifications"
+        >
+          <Icon name="device" />
+        </a>
+      }
+    >
+      {!sessions && !problem && <Spinner label="Loading your sessions…" />}
+      {!sessions && problem && (
+        <Message icon="globe" title="Cannot reach the relay">
+          <p>{problem.message} Check your connection; this page keeps trying.</p>
+        </Message>
+      )}
+      {listed?.length === 0 && (
+        <Message icon="command" title="No sessions yet">
+          <p>
+            Run <code>perch claude</code> in a project on your computer, or <code>perch demo</code> to try it out. The
+            session will appear here.
+          </p>
+          <a class="button" href={address("devices")}>
+            Pair a computer
           </a>
-        </div>
-      </header>
-      <main>
-        {problem && sessions && <p class="banner">{problem.message} This list may be out of date.</p>}
-        <div class="column home">
-          {!sessions && !problem && <Spinner label="Loading your sessions…" />}
-          {!sessions && problem && (
-            <Message icon="globe" title="Cannot reach the relay">
-              <p>{problem.message} Check your connection; this page keeps trying.</p>
-            </Message>
-          )}
-          {listed?.length === 0 && (
-            <Message icon="command" title="No sessions yet">
-              <p>
-                Run <code>perch claude</code> in a project on your computer, or <code>perch demo</code> to try it out.
-                The session will appear here.
-              </p>
-              <a class="button" href={address("devices")}>
-                Pair a computer
-              </a>
-            </Message>
-          )}
-          <Group title="Needs you" sessions={waiting}>
-            {({ access }, i) => access && i < answerableAtMost && <Decide access={access} />}
-          </Group>
-          <Machines machines={listed?.filter(isMachine).sort(byTitle) ?? []} />
-          <Group title="Running" sessions={running} />
-          <Group title="Earlier" sessions={earlier} />
-          {hasMore && (
-            <button type="button" class="button" onClick={() => setPages(pages + 1)}>
-              Show older sessions
-            </button>
-          )}
-        </div>
-      </main>
-    </div>
+        </Message>
+      )}
+      <Group title="Needs you" sessions={waiting}>
+        {({ access }, i) => access && i < answerableAtMost && <Decide access={access} />}
+      </Group>
+      <Machines machines={listed?.filter(isMachine).sort(byTitle) ?? []} />
+      <Group title="Running" sessions={running} />
+      <Group title="Earlier" sessions={earlier} />
+      {hasMore && (
+        <button type="button" class="button" onClick={() => setPages(pages + 1)}>
+          Show older sessions
+        </button>
+      )}
+    </Page>
   );
 }
 
@@ -103,8 +98,7 @@ function Group({
 }) {
   if (sessions.length === 0) return null;
   return (
-    <section aria-label={title}>
-      <h2>{title}</h2>
+    <Section title={title}>
       <ul class="sessions">
         {sessions.map((session, i) => (
           <li key={session.info.sessionId}>
@@ -113,32 +107,24 @@ function Group({
           </li>
         ))}
       </ul>
-    </section>
+    </Section>
   );
 }
 
 function Summary({ info, access, state }: Listed) {
   const cost = state?.agent?.usage?.costUsd;
-  const branch = state?.git?.branch;
   return (
-    <a class="summary" href={address(`s/${encodeURIComponent(info.sessionId)}`)}>
+    <a class="summary" href={sessionAddress(info.sessionId)}>
       <span class="line spread">
-        <strong class="clip">{state ? titleOf(state) : `Session ${info.sessionId.slice(0, 8)}`}</strong>
+        <strong class="clip" dir="auto">
+          {state ? titleOf(state) : `Session ${info.sessionId.slice(0, 8)}`}
+        </strong>
         <span class="aside">{relativeTime(info.updatedUnix)}</span>
       </span>
-      <span class="line place">
-        <span class="clip">
-          {access
-            ? [state?.machine, baseName(state?.folder ?? "")].filter(Boolean).join(" · ")
-            : "Sealed with a key that this browser lacks"}
-        </span>
-        {branch && (
-          <>
-            <Icon name="branch" />
-            <span class="clip">{branch}</span>
-          </>
-        )}
-      </span>
+      <Place
+        parts={access ? [state?.machine, baseName(state?.folder ?? "")] : ["Sealed with a key that this browser lacks"]}
+        branch={state?.git?.branch}
+      />
       <span class="line spread">
         {access && <Status {...standingOf(state, info.presence?.hostOnline ?? false)} />}
         <span class="aside">{[state?.agent?.name, cost && dollars(cost)].filter(Boolean).join(" · ")}</span>

@@ -86,6 +86,7 @@ export function Join({ kind, signedIn }: { kind: "pair" | "login"; signedIn: boo
           Name for this device
           <input
             class="field"
+            dir="auto"
             maxLength={limits.name / 4}
             value={name}
             onInput={(event) => setName(event.currentTarget.value)}

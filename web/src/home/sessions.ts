@@ -1,14 +1,14 @@
-import { useCallback, useEffect, useMemo, useState } from "preact/hooks";
+import { useMemo } from "preact/hooks";
 import type { Access } from "../protocol/access";
-import { Backoff } from "../protocol/backoff";
 import type { Device } from "../protocol/device";
-import { Action, RelayService, type SessionInfo, type State } from "../protocol/messages";
-import { Refusal } from "../protocol/relay";
+import { RelayService, type SessionInfo, type State, State_Status } from "../protocol/messages";
+import type { Refusal } from "../protocol/relay";
 import type { Tokens } from "../protocol/tokens";
-import { useWake } from "../ui/hooks";
+import { usePoll } from "../ui/usePoll";
 
-const refreshMs = 2_000;
 const pageSize = 50;
+const briskMs = 2_000;
+const slowestMs = 30_000;
 
 export interface Listed {
   info: SessionInfo;
@@ -23,51 +23,49 @@ interface Listing {
   problem?: Refusal;
 }
 
+/**
+ * An agent at work may ask at any moment. Otherwise only a person can change the
+ * list, so the rest is a quarter of the time for which nothing has happened.
+ */
+function restAfter(sessions: Listed[], quietMs: number): number {
+  const atWork = ({ info, state }: Listed) =>
+    info.presence?.hostOnline && (state?.status === State_Status.WORKING || state?.agent?.backgroundWork);
+  return sessions.some(atWork) ? briskMs : Math.min(Math.max(briskMs, quietMs / 4), slowestMs);
+}
+
 /** The user's sessions, the latest first, kept fresh while the page is in sight. */
 export function useSessions(device: Device, tokens: Tokens, pages: number): Listing {
-  const [listing, setListing] = useState<Listing>({});
-  const backoff = useMemo(() => new Backoff(), []);
   const accesses = useMemo(() => new Map<string, Access | undefined>(), [device]);
-  useWake(useCallback(() => backoff.reset(), []));
-
-  useEffect(() => {
-    let shown = true;
-    const read = (info: SessionInfo): Listed => {
-      if (!accesses.has(info.sessionId)) accesses.set(info.sessionId, device.access(info.sessionId));
-      const access = accesses.get(info.sessionId);
-      return { info, access, state: stateOf(info, access) };
-    };
-    const fetchAll = async (): Promise<Listing> => {
-      const found = new Map<string, Listed>();
-      let pageToken = "";
-      for (let page = 0; page < pages && (page === 0 || pageToken); page++) {
-        const response = await tokens.call(RelayService.method.listSessions, { limit: pageSize, pageToken });
-        for (const info of response.sessions) found.set(info.sessionId, read(info));
-        pageToken = response.nextPageToken;
-      }
-      return { sessions: [...found.values()], hasMore: pageToken !== "" };
-    };
-    const poll = async () => {
-      for (let first = true; shown; first = false) {
-        try {
-          const fresh = first || !document.hidden ? await fetchAll() : undefined;
-          if (fresh && shown) setListing(fresh);
-          backoff.reset();
-          await backoff.wait(refreshMs);
-        } catch (error) {
-          const problem = Refusal.of(error);
-          setListing((last) => ({ ...last, problem }));
-          if (problem.action === Action.STOP) return;
-          await backoff.wait(problem.retryAfterMs);
+  const news = useMemo(() => ({ summary: "", at: 0 }), []);
+  const read = (info: SessionInfo): Listed => {
+    if (!accesses.has(info.sessionId)) accesses.set(info.sessionId, device.access(info.sessionId));
+    const access = accesses.get(info.sessionId);
+    return { info, access, state: stateOf(info, access) };
+  };
+  const { answer, problem } = usePoll(
+    {
+      async ask() {
+        const found = new Map<string, Listed>();
+        let pageToken = "";
+        for (let page = 0; page < pages && (page === 0 || pageToken); page++) {
+          const response = await tokens.call(RelayService.method.listSessions, { limit: pageSize, pageToken });
+          for (const info of response.sessions) found.set(info.sessionId, read(info));
+          pageToken = response.nextPageToken;
         }
-      }
-    };
-    void poll();
-    return () => {
-      shown = false;
-    };
-  }, [device, tokens, pages]);
-  return listing;
+        return { sessions: [...found.values()], hasMore: pageToken !== "" };
+      },
+      restMs({ sessions }, awakeMs) {
+        const summary = sessions
+          .map(({ info }) => [info.sessionId, info.headSeq, info.presence?.hostOnline].join())
+          .sort()
+          .join();
+        if (summary !== news.summary) Object.assign(news, { summary, at: performance.now() });
+        return restAfter(sessions, Math.min(awakeMs, performance.now() - news.at));
+      },
+    },
+    [device, tokens, pages],
+  );
+  return { ...answer, problem };
 }
 
 function stateOf({ state }: SessionInfo, access: Access | undefined): State | undefined {

@@ -1,13 +1,14 @@
-import { address } from "../browser/site";
+import { sessionAddress } from "../browser/site";
 import { type Daemon, type DaemonSession, DaemonSession_Status } from "../protocol/messages";
 import { useSession } from "../session/context";
-import { type Standing, Status, titleOf } from "../session/Status";
+import { Place } from "../session/Place";
+import { liveStanding, type Standing, Status, titleOf } from "../session/Status";
 import { baseName } from "../text/format";
 import { useTitle } from "../ui/hooks";
-import { Icon } from "../ui/Icon";
+import { Page, Section } from "../ui/Page";
 import { Problem } from "../ui/Screen";
 import { machineStanding } from "./Machines";
-import { sessionAddress, takesOrders } from "./orders";
+import { takesOrders } from "./orders";
 import { StartForm } from "./StartForm";
 import { StopOrResume } from "./StopOrResume";
 
@@ -22,38 +23,24 @@ const standings: Partial<Record<DaemonSession_Status, Standing>> = {
 export function MachinePage({ daemon }: { daemon: Daemon }) {
   const viewer = useSession();
   const { state } = viewer.log;
-  const connected = viewer.connection.phase === "live";
-  const standing: Standing = connected
-    ? machineStanding(state, viewer.hostOnline)
-    : { tone: "off", label: "Reconnecting…" };
   const isOver = ({ status }: DaemonSession) => status === DaemonSession_Status.ENDED;
   useTitle(titleOf(state));
   return (
-    <div class="page">
-      <header class="top">
-        <div class="bar column">
-          <a class="icon-button" href={address("./")} aria-label="All sessions">
-            <Icon name="back" />
-          </a>
-          <div class="heading">
-            <h1 class="clip">{titleOf(state)}</h1>
-            <p class="clip" role="status">
-              <Status {...standing} />
-            </p>
-          </div>
-        </div>
-      </header>
-      <main>
-        <div class="column home">
-          <section aria-label="New session">
-            <h2>New session</h2>
-            <StartForm daemon={daemon} />
-          </section>
-          <Started title="Current" sessions={daemon.sessions.filter((session) => !isOver(session))} />
-          <Started title="Earlier" sessions={daemon.sessions.filter(isOver)} />
-        </div>
-      </main>
-    </div>
+    <Page
+      back
+      title={titleOf(state)}
+      subtitle={
+        <span role="status">
+          <Status {...liveStanding(viewer, machineStanding)} />
+        </span>
+      }
+    >
+      <Section title="New session">
+        <StartForm daemon={daemon} />
+      </Section>
+      <Started title="Current" sessions={daemon.sessions.filter((session) => !isOver(session))} />
+      <Started title="Earlier" sessions={daemon.sessions.filter(isOver)} />
+    </Page>
   );
 }
 
@@ -61,8 +48,7 @@ function Started({ title, sessions }: { title: string; sessions: DaemonSession[]
   const viewer = useSession();
   if (sessions.length === 0) return null;
   return (
-    <section aria-label={title}>
-      <h2>{title}</h2>
+    <Section title={title}>
       <ul class="sessions started">
         {sessions.map((session) => {
           const { sessionId, status, folder, agent, branch, worktree, problem, neverRan } = session;
@@ -71,16 +57,10 @@ function Started({ title, sessions }: { title: string; sessions: DaemonSession[]
           return (
             <li key={sessionId}>
               <a class="summary" href={neverRan ? undefined : sessionAddress(sessionId)}>
-                <strong class="clip">{session.title || baseName(folder)}</strong>
-                <span class="line place">
-                  <span class="clip">{`${agent} · ${baseName(folder)}`}</span>
-                  {branch && (
-                    <>
-                      <Icon name="branch" />
-                      <span class="clip">{branch}</span>
-                    </>
-                  )}
-                </span>
+                <strong class="clip" dir="auto">
+                  {session.title || baseName(folder)}
+                </strong>
+                <Place parts={[agent, baseName(folder)]} branch={branch} />
                 <Status {...((takesOrders(viewer) && live) || over)} />
                 {!live && worktree && <small>Its work is kept at {worktree}</small>}
                 <Problem text={problem} />
@@ -90,6 +70,6 @@ function Started({ title, sessions }: { title: string; sessions: DaemonSession[]
           );
         })}
       </ul>
-    </section>
+    </Section>
   );
 }

@@ -1,9 +1,10 @@
+import { sessionAddress } from "../browser/site";
 import type { Listed } from "../home/sessions";
 import { type Daemon, DaemonSession_Status, type State, State_Status } from "../protocol/messages";
 import { type Standing, Status, titleOf } from "../session/Status";
 import { baseName } from "../text/format";
 import { Icon } from "../ui/Icon";
-import { sessionAddress } from "./orders";
+import { Section } from "../ui/Page";
 
 const count = (daemon: Daemon | undefined, ...statuses: DaemonSession_Status[]) =>
   daemon?.sessions.filter(({ status }) => statuses.includes(status)).length ?? 0;
@@ -28,8 +29,7 @@ export function machineStanding(state: State | undefined, hostOnline: boolean): 
 export function Machines({ machines }: { machines: Listed[] }) {
   if (machines.length === 0) return null;
   return (
-    <section aria-label="Machines">
-      <h2>Machines</h2>
+    <Section title="Machines">
       <ul class="sessions">
         {machines.map(({ info, state }) => {
           const standing = machineStanding(state, info.presence?.hostOnline ?? false);
@@ -37,7 +37,9 @@ export function Machines({ machines }: { machines: Listed[] }) {
             <li key={info.sessionId}>
               <a class="summary" href={sessionAddress(info.sessionId)}>
                 <span class="line spread">
-                  <strong class="clip">{titleOf(state)}</strong>
+                  <strong class="clip" dir="auto">
+                    {titleOf(state)}
+                  </strong>
                   {standing.tone !== "off" && (
                     <span class="line invitation">
                       <Icon name="attach" />
@@ -52,6 +54,6 @@ export function Machines({ machines }: { machines: Listed[] }) {
           );
         })}
       </ul>
-    </section>
+    </Section>
   );
 }

@@ -33,6 +33,7 @@ export function StartForm({ daemon }: { daemon: Daemon }) {
       const session = await launch(viewer, { case: "startSession", value });
       setPrompt("");
       setName("");
+      setSkip(false);
       openUnlessWaiting(session);
     });
   };
@@ -62,6 +63,7 @@ export function StartForm({ daemon }: { daemon: Daemon }) {
         First prompt
         <textarea
           class="field first-prompt"
+          dir="auto"
           placeholder="What should the agent do?"
           readOnly={task.busy}
           value={prompt}

@@ -1,11 +1,9 @@
 // Commands for a daemon, as promises. What they did is read from its state.
-import { address } from "../browser/site";
+import { sessionAddress } from "../browser/site";
 import { type DaemonSession, DaemonSession_Status, Role } from "../protocol/messages";
 import type { CommandBody } from "../protocol/outbox";
 import type { Viewer } from "../protocol/viewer";
-import { may } from "../session/context";
-
-export const sessionAddress = (id: string): string => address(`s/${encodeURIComponent(id)}`);
+import { may } from "../session/roles";
 
 export const sessionsOf = (daemon: Viewer): DaemonSession[] => daemon.log.state?.agent?.daemon?.sessions ?? [];
 

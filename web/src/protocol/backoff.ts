@@ -6,10 +6,14 @@ export class Backoff {
   private failures = 0;
   private finish: (() => void) | undefined;
 
+  /** Counts a failure, and returns how long to wait after it. */
+  nextMs(atLeastMs = 0): number {
+    return atLeastMs + Math.min(capMs, firstMs * 2 ** this.failures++) * (0.5 + Math.random() / 2);
+  }
+
   wait(atLeastMs = 0): Promise<void> {
-    const ceiling = Math.min(capMs, firstMs * 2 ** this.failures++);
     return new Promise((resolve) => {
-      const timer = setTimeout(resolve, atLeastMs + ceiling * (0.5 + Math.random() / 2));
+      const timer = setTimeout(resolve, this.nextMs(atLeastMs));
       this.finish = () => {
         clearTimeout(timer);
         resolve();

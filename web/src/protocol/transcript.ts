@@ -72,6 +72,7 @@ export class Transcript {
   /** The drafts and tools that a turn's end may have to stop. */
   private readonly active = new Set<Item>();
   private readonly known = new Map<string, Item>();
+  private readonly requestsByCall = new Map<string, Item>();
   private last = 0;
 
   /** Pinned events from before the first event applied go ahead of it; the rest will come in turn. */
@@ -83,6 +84,11 @@ export class Transcript {
 
   find(kind: Kind, id: string): Item | undefined {
     return this.known.get(`${kind}:${id}`);
+  }
+
+  /** The latest request that asked about a tool call. */
+  requestAbout({ kind, id }: Item): Item | undefined {
+    return kind === "tool" && id ? this.requestsByCall.get(id) : undefined;
   }
 
   /** Folds in the next event. It steps over repeats and unknown bodies. */
@@ -127,9 +133,12 @@ export class Transcript {
         this.finish(item, body.value.isError ? "failed" : "done");
         break;
       }
-      case "request":
-        this.open.add(this.place("request", body.value.id, "open", event));
+      case "request": {
+        const item = this.place("request", body.value.id, "open", event);
+        this.open.add(item);
+        if (body.value.call) this.requestsByCall.set(body.value.call.id, item);
         break;
+      }
       case "resolution": {
         const item = this.find("request", body.value.requestId);
         if (!item || !this.open.delete(item)) break;

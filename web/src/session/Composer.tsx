@@ -2,13 +2,15 @@ import type { Ref } from "preact";
 import { useImperativeHandle, useRef, useState } from "preact/hooks";
 import { readAttachment } from "../browser/files";
 import { recall, remember } from "../browser/local";
-import { type Attachment, Capability, type Menu, Role, type SendPrompt, State_Status } from "../protocol/messages";
+import { type Attachment, Capability, type Menu, Role, type SendPrompt } from "../protocol/messages";
 import { useMedia, useTask } from "../ui/hooks";
 import { IconButton } from "../ui/Icon";
 import { composing } from "../ui/keys";
 import { Problem } from "../ui/Screen";
 import { Attachments } from "./Attachments";
-import { may, useSession } from "./context";
+import { useSession } from "./context";
+import { Interrupt } from "./Interrupt";
+import { may } from "./roles";
 
 export interface ComposerHandle {
   /** Takes back a prompt that was not delivered. */
@@ -166,28 +168,4 @@ function completionsOf(menu: Menu | undefined, typed: string) {
   const rank = (id: string) => (id === typed ? -1 : id.toLowerCase().indexOf(typed));
   const found = menu?.commands.filter(({ id }) => id.toLowerCase().includes(typed)) ?? [];
   return found.sort((a, b) => rank(a.id) - rank(b.id)).slice(0, 6);
-}
-
-export function Interrupt() {
-  const viewer = useSession();
-  const task = useTask();
-  const { state } = viewer.log;
-  const busy = state?.status === State_Status.WORKING || state?.status === State_Status.WAITING;
-  if (!busy || !may(viewer, Role.PROMPT, Capability.INTERRUPT)) return null;
-  const sent = viewer.outbox?.entries.some(
-    ({ command, stage }) => command.body.case === "interrupt" && stage !== "failed",
-  );
-  const interrupt = () => task.run(() => viewer.steer({ case: "interrupt", value: { turn: state.turn } }));
-  return (
-    <>
-      <IconButton
-        icon="stop"
-        label={sent ? "Interrupting…" : "Interrupt"}
-        class="interrupt"
-        disabled={sent}
-        onClick={interrupt}
-      />
-      <Problem text={task.problem} />
-    </>
-  );
 }

@@ -2,24 +2,20 @@ import type { ComponentChildren } from "preact";
 import { type Git, Role, type Usage } from "../protocol/messages";
 import { compact, dollars, relativeTime } from "../text/format";
 import { Icon } from "../ui/Icon";
-import { may, useSession } from "./context";
+import { Audience } from "./Audience";
+import { useSession } from "./context";
+import { may, roleNames, whyLacking } from "./roles";
 
 export type Panel = "details" | "diff" | "share";
-
-export const roleNames: Record<Role, string> = {
-  [Role.UNSPECIFIED]: "Unknown",
-  [Role.VIEW]: "Watch",
-  [Role.PROMPT]: "Watch and prompt",
-  [Role.APPROVE]: "Prompt and approve",
-  [Role.OWNER]: "Owner",
-};
 
 function Fact({ name, children }: { name: string; children: ComponentChildren }) {
   if (!children) return null;
   return (
     <div>
       <dt>{name}</dt>
-      <dd>{children}</dd>
+      <dd>
+        <bdi>{children}</bdi>
+      </dd>
     </div>
   );
 }
@@ -29,6 +25,7 @@ export function Details({ onOpen, onReplay }: { onOpen(panel: Panel): void; onRe
   const { state } = viewer.log;
   if (!state) return null;
   const { agent, git } = state;
+  const lacks = may(viewer, Role.PROMPT) && whyLacking(viewer);
   const expires = viewer.sender?.expiresUnix;
   return (
     <div class="details">
@@ -54,11 +51,7 @@ export function Details({ onOpen, onReplay }: { onOpen(panel: Panel): void; onRe
           <Fact name="Your access">{roleNames[viewer.role]}</Fact>
           <Fact name="Link expires">{expires ? relativeTime(expires) : ""}</Fact>
         </dl>
-        {agent?.limitations.map((text) => (
-          <p key={text} class="hint">
-            {text}
-          </p>
-        ))}
+        {lacks && <p class="hint">{lacks}</p>}
         <div class="line">
           <button type="button" class="button" onClick={onReplay}>
             <Icon name="play" />
@@ -72,6 +65,7 @@ export function Details({ onOpen, onReplay }: { onOpen(panel: Panel): void; onRe
           )}
         </div>
       </section>
+      {viewer.role === Role.OWNER && <Audience />}
     </div>
   );
 }

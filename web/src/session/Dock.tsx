@@ -2,11 +2,14 @@
 import type { Ref } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { Capability, type Menu, Role, State_Status } from "../protocol/messages";
-import { Icon, IconButton } from "../ui/Icon";
-import { Composer, type ComposerHandle, Interrupt } from "./Composer";
-import { may, useSession, whyNoControls } from "./context";
+import { Icon } from "../ui/Icon";
+import { Composer, type ComposerHandle } from "./Composer";
+import { useSession } from "./context";
+import { Failures } from "./Failures";
+import { Interrupt } from "./Interrupt";
 import { Pickers } from "./Pickers";
 import { Requests } from "./RequestCard";
+import { may, whyNoControls } from "./roles";
 
 interface Props {
   composer: Ref<ComposerHandle>;
@@ -49,23 +52,6 @@ export function Dock({ composer, onSent, onReplay }: Props) {
           </div>
         )}
       </div>
-    </div>
-  );
-}
-
-/** Commands that did not take effect. A failed prompt is shown at its bubble instead. */
-export function Failures() {
-  const { outbox } = useSession();
-  const failed =
-    outbox?.entries.filter(({ stage, command }) => stage === "failed" && command.body.case !== "prompt") ?? [];
-  if (failed.length === 0) return null;
-  const dismiss = () => {
-    for (const { command } of failed) outbox?.dismiss(command.id);
-  };
-  return (
-    <div class="failure" role="alert">
-      <p>{[...new Set(failed.map(({ problem }) => problem))].join("\n")}</p>
-      <IconButton icon="close" label="Dismiss" onClick={dismiss} />
     </div>
   );
 }

@@ -1,11 +1,9 @@
-// The small things between messages: notices, retries, dividers, endings and decisions.
+// The small things between messages: notices, retries, dividers and endings.
 import type { ComponentChildren } from "preact";
-import { useState } from "preact/hooks";
-import { Divider_Kind, Notice_Level, Option_Kind, Request_Kind, TurnEnd_Reason } from "../protocol/messages";
+import { Divider_Kind, Notice_Level, TurnEnd_Reason } from "../protocol/messages";
 import { type Item, textOf } from "../protocol/transcript";
 import { outputLines } from "../text/format";
 import { Icon, type IconName } from "../ui/Icon";
-import { RequestBody } from "./RequestBody";
 
 const dividers: Partial<Record<Divider_Kind, string>> = {
   [Divider_Kind.CLEARED]: "Conversation cleared",
@@ -22,7 +20,7 @@ function Note({ tone, icon, title, text }: { tone: string; icon: IconName; title
   return (
     <div class={`note ${tone}`}>
       <Icon name={icon} />
-      <p>
+      <p dir="auto">
         {title && <strong>{title}</strong>}
         {title && text && "\n"}
         {outputLines(text).join("\n")}
@@ -70,7 +68,11 @@ export function Line({ item }: { item: Item }) {
       return (
         <>
           <Rule>{dividers[body.value.kind] ?? "Break"}</Rule>
-          {text && <p class="rule-text">{text}</p>}
+          {text && (
+            <p class="rule-text" dir="auto">
+              {text}
+            </p>
+          )}
         </>
       );
     case "end": {
@@ -86,42 +88,4 @@ export function Line({ item }: { item: Item }) {
     default:
       return null;
   }
-}
-
-/** A request that is over: who decided what. It unfolds to what was asked. */
-export function Decided({ item: { event, outcome, status }, found }: { item: Item; found: boolean }) {
-  const [unfolded, setUnfolded] = useState(false);
-  if (event?.body.case !== "request" || outcome?.body.case !== "resolution") return null;
-  const request = event.body.value;
-  const { sender, optionId, message, selections } = outcome.body.value;
-  const lasting = request.options.find(({ id }) => id === optionId)?.kind === Option_Kind.ALLOW_SESSION;
-  const allowed = request.kind === Request_Kind.QUESTION ? "Answered" : lasting ? "Allowed for the session" : "Allowed";
-  const verdict = status === "allowed" ? allowed : status === "denied" ? "Denied" : "Cancelled";
-  const said = [...selections.map(({ values }) => values.join(", ")), message].filter(Boolean).join("\n");
-  const open = unfolded || found;
-  return (
-    <div class={`decided ${status}`}>
-      <button type="button" class="fold" data-unfolds aria-expanded={open} onClick={() => setUnfolded(!open)}>
-        <Icon name={status === "allowed" ? "check" : "close"} />
-        <span class="verdict clip">
-          {verdict}
-          {sender?.name && ` by ${sender.name}`}
-        </span>
-        <span class="about clip">
-          {request.kind === Request_Kind.PLAN
-            ? "Plan"
-            : request.questions[0]?.text || request.call?.subject || request.call?.name}
-        </span>
-      </button>
-      {open && (
-        <div class="quote">
-          <RequestBody request={request} />
-          {request.questions.map(({ text }, i) => (
-            <p key={i}>{text}</p>
-          ))}
-        </div>
-      )}
-      {said && <p class="quote said">{said}</p>}
-    </div>
-  );
 }

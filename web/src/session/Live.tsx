@@ -4,11 +4,12 @@ import { Capability, Role, State_Status } from "../protocol/messages";
 import { useTask } from "../ui/hooks";
 import { Message, Problem, Spinner } from "../ui/Screen";
 import type { ComposerHandle } from "./Composer";
-import { may, useSession } from "./context";
+import { useSession } from "./context";
 import { Dock } from "./Dock";
 import { Feed } from "./Feed";
 import type { Hit } from "./find";
 import { PendingBubble } from "./Prompt";
+import { may } from "./roles";
 
 interface Props {
   searching: boolean;

@@ -4,7 +4,8 @@ import { compact } from "../text/format";
 import { useTask } from "../ui/hooks";
 import { Problem } from "../ui/Screen";
 import { Select } from "../ui/Select";
-import { may, useSession } from "./context";
+import { useSession } from "./context";
+import { may } from "./roles";
 
 const thinkingLevels = [
   { id: "", label: "Thinking: auto" },

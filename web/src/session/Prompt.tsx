@@ -2,11 +2,13 @@ import type { ComponentChildren } from "preact";
 import { type Attachment, Receipt_Reason, Role, type SendPrompt } from "../protocol/messages";
 import type { Entry } from "../protocol/outbox";
 import type { Item } from "../protocol/transcript";
+import { Dotted } from "../text/Dotted";
 import { useTask } from "../ui/hooks";
 import { Icon } from "../ui/Icon";
 import { Problem } from "../ui/Screen";
 import { Attachments } from "./Attachments";
-import { may, useSession } from "./context";
+import { useSession } from "./context";
+import { may } from "./roles";
 
 interface BubbleProps {
   prompt: { text: string; attachments: Attachment[] };
@@ -50,7 +52,9 @@ export function PromptBubble({ item }: { item: Item }) {
   };
   return (
     <Bubble prompt={prompt} look={item.status === "queued" ? "unsent" : item.status === "done" ? undefined : "undone"}>
-      <span>{[who, fates[item.status]].filter(Boolean).join(" · ")}</span>
+      <span>
+        <Dotted parts={[who, fates[item.status]]} />
+      </span>
       {item.status === "queued" && may(viewer, mine ? Role.PROMPT : Role.OWNER) && (
         <button type="button" class="link" disabled={withdrawing} onClick={withdraw}>
           {withdrawing ? "Withdrawing…" : "Withdraw"}

@@ -25,7 +25,7 @@ export function QuestionField({ question, picked = { labels: [], other: "" }, di
   };
   return (
     <fieldset class="question" disabled={disabled}>
-      <legend>
+      <legend dir="auto">
         {question.header && <span class="tag">{question.header}</span>}
         {question.text}
       </legend>
@@ -37,7 +37,7 @@ export function QuestionField({ question, picked = { labels: [], other: "" }, di
             checked={picked.labels.includes(label)}
             onChange={(event) => toggle(label, event.currentTarget.checked)}
           />
-          <span>
+          <span dir="auto">
             {label}
             {description && <small>{description}</small>}
           </span>
@@ -46,6 +46,7 @@ export function QuestionField({ question, picked = { labels: [], other: "" }, di
       {!disabled && (
         <input
           class="field"
+          dir="auto"
           aria-label={`Your own answer to: ${question.text}`}
           placeholder="Or write your own answer"
           value={picked.other}

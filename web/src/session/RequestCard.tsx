@@ -1,24 +1,16 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
-import {
-  type Event,
-  type Option,
-  Option_Kind,
-  type Request,
-  Request_Kind,
-  Role,
-  ToolCall_Kind,
-} from "../protocol/messages";
+import { type Event, type Option, type Request, Request_Kind, Role, ToolCall_Kind } from "../protocol/messages";
 import type { Viewer } from "../protocol/viewer";
-import { useTask } from "../ui/hooks";
 import { Icon, IconButton } from "../ui/Icon";
-import { composing } from "../ui/keys";
-import { Problem, Spinner } from "../ui/Screen";
-import { may, useSession, useWhole } from "./context";
+import { Spinner } from "../ui/Screen";
+import { Choices, labelOf } from "./Choices";
+import { CommandEditor, useCommandEdit } from "./CommandEditor";
+import { useSession, useWhole } from "./context";
 import { type Picked, QuestionField, valuesOf } from "./Questions";
 import { RequestBody } from "./RequestBody";
+import { may } from "./roles";
 import { Shortened } from "./Shortened";
-import { useSteady } from "./steady";
 
 /** The open requests, one at a time, so that there is never more than one Allow on the screen. */
 export function Requests() {
@@ -64,7 +56,7 @@ function sentOption({ outbox }: Viewer, request: Request): Option | undefined {
 }
 
 /** Whether a scroller holds more than it shows. A phone draws no scroll bar, and blank lines look like the end. */
-function useOverflow() {
+function useOverflow(content: unknown) {
   const scroller = useRef<HTMLDivElement>(null);
   const [overflows, setOverflows] = useState(false);
   useLayoutEffect(() => {
@@ -76,7 +68,7 @@ function useOverflow() {
     for (const element of [box, ...box.children]) observer.observe(element);
     measure();
     return () => observer.disconnect();
-  }, []);
+  }, [content]);
   return { scroller, overflows };
 }
 
@@ -86,7 +78,8 @@ function RequestCard({ event: given, children }: { event: Event; children: Compo
   const [picked, setPicked] = useState<Record<number, Picked>>({});
   const request = event?.body.case === "request" ? event.body.value : undefined;
   const body = useMemo(() => request && <RequestBody request={request} />, [request]);
-  const { scroller, overflows } = useOverflow();
+  const edit = useCommandEdit(event, fetchWhole);
+  const { scroller, overflows } = useOverflow(edit.text === undefined);
   if (!request) return null;
   const sent = sentOption(viewer, request);
   const deciding = may(viewer, Role.APPROVE);
@@ -104,7 +97,13 @@ function RequestCard({ event: given, children }: { event: Event; children: Compo
         </span>
       )}
       <div ref={scroller} class="request-scroll" tabIndex={0}>
-        {body}
+        {edit.text === undefined ? (
+          body
+        ) : (
+          <div class="request-body">
+            <CommandEditor text={edit.text} disabled={sent !== undefined} onInput={edit.setText} />
+          </div>
+        )}
         {request.questions.map((question, i) => (
           <QuestionField
             key={i}
@@ -117,94 +116,29 @@ function RequestCard({ event: given, children }: { event: Event; children: Compo
       </div>
       {overflows && <p class="why">This is longer than it looks. Scroll to read all of it.</p>}
       <Shortened event={event} fetchWhole={fetchWhole} deciding />
+      {edit.obstacle && (
+        <p class="why" role="alert">
+          {edit.obstacle}
+        </p>
+      )}
       {!deciding && <p class="waiting">Waiting for somebody who can decide.</p>}
       {sent && (
         <Spinner label={`Sending “${labelOf(sent, request)}”${viewer.hostOnline ? "…" : " when the host is back"}`} />
       )}
       {deciding && !sent && (
-        <Choices request={request} selections={request.questions.map((_, i) => ({ values: valuesOf(picked[i]) }))} />
+        <Choices
+          request={request}
+          selections={request.questions.map((_, i) => ({ values: valuesOf(picked[i]) }))}
+          partial={event?.shortened === true}
+          edited={edit.text}
+        >
+          {edit.offered && (
+            <button type="button" class="link quiet" disabled={edit.busy} onClick={edit.toggle}>
+              {edit.text === undefined ? "Edit the command" : "Discard the edit"}
+            </button>
+          )}
+        </Choices>
       )}
     </section>
-  );
-}
-
-function labelOf(option: Option, { kind, options }: Request): string {
-  const isOnly = options.filter((other) => other.kind === option.kind).length === 1;
-  if (kind === Request_Kind.QUESTION && isOnly && option.kind === Option_Kind.ALLOW_ONCE) return "Answer";
-  const usual: Partial<Record<Option_Kind, string>> = {
-    [Option_Kind.ALLOW_ONCE]: "Allow",
-    [Option_Kind.ALLOW_SESSION]: "Allow for the session",
-    [Option_Kind.DENY]: "Deny",
-  };
-  return option.label || usual[option.kind] || option.id;
-}
-
-/** Refusals are on the left and consent on the right, with more than a thumb between them. */
-function Choices({ request, selections }: { request: Request; selections: { values: string[] }[] }) {
-  const viewer = useSession();
-  const task = useTask();
-  const buttons = useRef<HTMLDivElement>(null);
-  const field = useRef<HTMLInputElement>(null);
-  const { steady, guard } = useSteady(buttons, request);
-  const [reason, setReason] = useState<string>();
-  const explaining = reason !== undefined;
-  useLayoutEffect(() => field.current?.focus(), [explaining]);
-
-  const ofKind = (kind: Option_Kind) => request.options.filter((option) => option.kind === kind);
-  const lasting = may(viewer, Role.OWNER) ? ofKind(Option_Kind.ALLOW_SESSION) : [];
-  // Consent needs understanding, so a request of a newer kind can only be declined.
-  const understood = request.kind in Request_Kind;
-  const allows = understood ? [...ofKind(Option_Kind.ALLOW_ONCE), ...lasting] : [];
-  const denials = ofKind(Option_Kind.DENY);
-  const unanswered = selections.some(({ values }) => values.length === 0);
-
-  const choose = ({ id, kind }: Option) =>
-    task.run(() =>
-      viewer.answer(request, {
-        optionId: id,
-        ...(kind === Option_Kind.DENY ? { message: reason?.trim() } : { selections }),
-      }),
-    );
-  const button = (option: Option, i: number) => {
-    const denies = option.kind === Option_Kind.DENY;
-    return (
-      <button
-        key={option.id}
-        type="button"
-        class={i > 0 ? "link" : denies ? "button deny" : "button primary"}
-        disabled={!denies && unanswered}
-        {...guard(() => choose(option))}
-      >
-        {labelOf(option, request)}
-      </button>
-    );
-  };
-  return (
-    <>
-      {!understood && (
-        <p class="why">This page does not know this kind of request. Deny it, or answer at the computer.</p>
-      )}
-      {explaining && (
-        <input
-          ref={field}
-          class="field"
-          aria-label="Why you deny it"
-          placeholder="Tell the agent why, then deny"
-          value={reason}
-          onInput={(event) => setReason(event.currentTarget.value)}
-          onKeyDown={(event) => event.key === "Enter" && !composing(event) && denials[0] && choose(denials[0])}
-        />
-      )}
-      <Problem text={task.problem} />
-      <div ref={buttons} class={steady ? "choices" : "choices arming"}>
-        <div>
-          {denials.map(button)}
-          <button type="button" class="link quiet" onClick={() => setReason(explaining ? undefined : "")}>
-            {explaining ? "No reason" : "Give a reason"}
-          </button>
-        </div>
-        <div>{allows.map(button)}</div>
-      </div>
-    </>
   );
 }

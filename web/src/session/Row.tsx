@@ -5,7 +5,8 @@ import { plural } from "../text/format";
 import { Markdown } from "../text/Markdown";
 import { Icon } from "../ui/Icon";
 import { useWhole } from "./context";
-import { Decided, Line } from "./Line";
+import { Decided } from "./Decided";
+import { Line } from "./Line";
 import type { Outline } from "./outline";
 import { PromptBubble } from "./Prompt";
 import { Shortened } from "./Shortened";
@@ -24,6 +25,7 @@ interface Props {
 export function Row(props: Props) {
   const { item, outline, path, depth } = props;
   const children = outline.childrenOf(item);
+  const request = outline.transcript.requestAbout(item);
   const found = path.at(-1)?.key === item.key;
   const onPath = path[depth]?.key === item.key;
   // Most rows never change, and drawing them again for each draft is what would make typing lag.
@@ -38,7 +40,7 @@ export function Row(props: Props) {
           </span>
         )}
         {item.kind === "tool" ? (
-          <ToolCard item={item} found={onPath} steps={children.length}>
+          <ToolCard item={item} request={request} found={onPath} steps={children.length}>
             {children.length > 0 && <Steps {...props} steps={children} />}
           </ToolCard>
         ) : (
@@ -46,7 +48,7 @@ export function Row(props: Props) {
         )}
       </div>
     ),
-    [item.status, item.event, item.outcome, item.draft, found, onPath, changing],
+    [item.status, item.event, item.outcome, item.draft, request?.status, found, onPath, changing],
   );
 }
 

@@ -55,6 +55,7 @@ export function Search({ onHit, onClose }: { onHit(hit: Hit | undefined): void; 
           ref={input}
           class="field"
           type="search"
+          dir="auto"
           aria-label="Search this session"
           placeholder="Search this session"
           enterKeyHint="search"

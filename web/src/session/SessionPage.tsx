@@ -1,24 +1,13 @@
-import { useState } from "preact/hooks";
-import { address } from "../browser/site";
+// Opens a session, or says why it cannot.
 import type { Access } from "../protocol/access";
 import { type Device, signsOut } from "../protocol/device";
-import { Reason, State_Status } from "../protocol/messages";
-import type { Viewer } from "../protocol/viewer";
-import { baseName } from "../text/format";
-import { useMedia, useTitle, useViewer } from "../ui/hooks";
-import { Icon, IconButton } from "../ui/Icon";
+import { Reason } from "../protocol/messages";
 import { Lazy } from "../ui/Lazy";
 import { OpenLink } from "../ui/OpenLink";
-import { Logo, Screen, Spinner } from "../ui/Screen";
-import { Sheet } from "../ui/Sheet";
+import { Screen, Spinner } from "../ui/Screen";
 import { ViewerContext } from "./context";
-import { Details, type Panel } from "./Details";
-import type { Hit } from "./find";
-import { Live } from "./Live";
-import { Replay } from "./Replay";
-import { Search } from "./Search";
-import { type Standing, Status, standingOf, titleOf } from "./Status";
-import { WorkingDiff } from "./WorkingDiff";
+import { Session } from "./Session";
+import { useViewer } from "./useViewer";
 
 interface Props {
   access: Access;
@@ -83,110 +72,8 @@ export function SessionPage({ access, device, embedded }: Props) {
           {({ MachinePage }) => <MachinePage daemon={daemon} />}
         </Lazy>
       ) : (
-        <Session viewer={viewer} device={device} embedded={embedded} forgetful={shelf.broken} />
+        <Session device={device} embedded={embedded} forgetful={shelf.broken} />
       )}
     </ViewerContext.Provider>
   );
-}
-
-function Session({
-  viewer,
-  device,
-  embedded,
-  forgetful,
-}: Omit<Props, "access"> & { viewer: Viewer; forgetful: boolean }) {
-  const [mode, setMode] = useState<"live" | "search" | "replay">("live");
-  const [panel, setPanel] = useState<Panel>();
-  const [hit, setHit] = useState<Hit>();
-  const wide = useMedia("(min-width: 1100px)") && !embedded;
-  const { state } = viewer.log;
-  const daemonId = state?.agent?.daemonSessionId;
-  const connected = viewer.connection.phase === "live";
-  const standing: Standing = connected ? standingOf(state, viewer.hostOnline) : { tone: "off", label: "Reconnecting…" };
-  useTitle(`${standing.tone === "attention" ? "● " : ""}${titleOf(state)}`);
-
-  const replay = () => {
-    setPanel(undefined);
-    setMode("replay");
-  };
-  const details = <Details onOpen={setPanel} onReplay={replay} />;
-  const closer = (own: Panel) => () => setPanel((current) => (current === own ? undefined : current));
-  const place = [state?.machine, state?.git?.branch || baseName(state?.folder ?? "")].filter(Boolean).join(" · ");
-  return (
-    <div class="session">
-      <header class="top">
-        {mode === "search" ? (
-          <Search onHit={setHit} onClose={() => setMode("live")} />
-        ) : (
-          <div class="bar">
-            {device ? (
-              <a class="icon-button" href={address("./")} aria-label="All sessions">
-                <Icon name="back" />
-              </a>
-            ) : (
-              <Logo />
-            )}
-            <div class="heading">
-              <h1 class="clip">{titleOf(state)}</h1>
-              <p class="clip">
-                <span role="status">
-                  {mode === "replay" ? <Status tone="idle" label="Replay" /> : <Status {...standing} />}
-                </span>
-                {place && ` · ${place}`}
-              </p>
-            </div>
-            {device && daemonId && (
-              <Lazy load={() => import("../machine/StopOrResume")}>
-                {({ ThroughDaemon }) => <ThroughDaemon device={device} daemonId={daemonId} />}
-              </Lazy>
-            )}
-            {mode === "live" && <IconButton icon="search" label="Search" onClick={() => setMode("search")} />}
-            {!wide && state && <IconButton icon="info" label="Details" onClick={() => setPanel("details")} />}
-          </div>
-        )}
-      </header>
-      <main>
-        {mode !== "replay" && <Banner viewer={viewer} forgetful={forgetful} />}
-        {mode === "replay" ? (
-          <Replay onClose={() => setMode("live")} />
-        ) : (
-          <Live searching={mode === "search"} hit={hit} onReplay={replay} />
-        )}
-      </main>
-      {wide && (
-        <aside aria-label="Details" tabIndex={0}>
-          {details}
-        </aside>
-      )}
-      {panel === "details" && (
-        <Sheet title="Details" onClose={closer("details")}>
-          {details}
-        </Sheet>
-      )}
-      {panel === "diff" && (
-        <Sheet title="Changes" wide onClose={closer("diff")}>
-          <WorkingDiff />
-        </Sheet>
-      )}
-      {panel === "share" && (
-        <Sheet title="Share" onClose={closer("share")}>
-          <Lazy load={() => import("./Share")}>{({ Share }) => <Share device={device} />}</Lazy>
-        </Sheet>
-      )}
-    </div>
-  );
-}
-
-/** Floats over the transcript, so that coming and going moves nothing. */
-function Banner({ viewer, forgetful }: { viewer: Viewer; forgetful: boolean }) {
-  const { connection, hostOnline, log, outbox } = viewer;
-  const sends = outbox !== undefined && !log.state?.outboundOnly;
-  let text = "";
-  if (connection.phase === "retrying")
-    text = `${connection.problem.message}${sends ? " What you send will wait." : ""}`;
-  else if (!hostOnline && sends && log.state && log.state.status !== State_Status.ENDED)
-    text = "The host is offline. Messages wait for it for a day.";
-  else if (log.state?.paused) text = "The host has paused sharing. What happens meanwhile is not shown.";
-  if (forgetful && outbox?.entries.length) text += " This browser cannot store them, so keep the page open.";
-  return text ? <p class="banner">{text}</p> : null;
 }

@@ -6,10 +6,10 @@ import { RelayService, Role, type Sender } from "../protocol/messages";
 import { relativeTime } from "../text/format";
 import { CopyButton } from "../ui/CopyButton";
 import { useTask } from "../ui/hooks";
-import { QrCode } from "../ui/QrCode";
+import { LinkToCopy } from "../ui/LinkToCopy";
 import { Problem } from "../ui/Screen";
 import { useSession } from "./context";
-import { roleNames } from "./Details";
+import { roleNames } from "./roles";
 
 const roles = [
   [Role.VIEW, "Reads the whole session, from its start. Sends nothing."],
@@ -65,7 +65,7 @@ export function Share({ device }: { device: Device | undefined }) {
           {links?.map(({ id, name, role, expiresUnix }) => (
             <li key={id}>
               <span>
-                {name || "Unnamed link"}
+                <bdi>{name || "Unnamed link"}</bdi>
                 <small>
                   {roleNames[role]} · expires {relativeTime(expiresUnix)}
                   {id === viewer.sender?.id && " · the one you are using"}
@@ -120,6 +120,7 @@ function Terms({ onMade }: { onMade(made: Made): void }) {
           Name
           <input
             class="field"
+            dir="auto"
             placeholder="Guest"
             maxLength={limits.name / 4}
             value={name}
@@ -151,8 +152,7 @@ function NewLink({ made: { fragment, role }, onDone }: { made: Made; onDone(): v
   const frame = `<iframe src="${address(`embed/${session}#${fragment}`)}" title="Perch session" width="720" height="540"></iframe>`;
   return (
     <div class="stack">
-      <QrCode text={url} label="The link as a QR code" />
-      <input class="field" readOnly aria-label="Link" value={url} onFocus={(event) => event.currentTarget.select()} />
+      <LinkToCopy url={url} label="Link" />
       <p class="hint">Copy it now: it holds the keys, so the relay cannot show it again.</p>
       <div class="line">
         <CopyButton text={url} label="Copy link" />

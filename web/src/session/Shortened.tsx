@@ -1,11 +1,12 @@
 import { type Event, Role } from "../protocol/messages";
 import { useTask } from "../ui/hooks";
 import { Problem } from "../ui/Screen";
-import { may, useSession } from "./context";
+import { useSession } from "./context";
+import { may } from "./roles";
 
 interface Props {
   event: Event | undefined;
-  fetchWhole(): Promise<void>;
+  fetchWhole(): Promise<unknown>;
   /** It is an open request, which an approver may also see unmasked. */
   deciding?: boolean;
 }
@@ -20,6 +21,7 @@ export function Shortened({ event, fetchWhole, deciding }: Props) {
     <div class="shortened">
       <p>
         {event.shortened && "This is shortened. "}
+        {event.shortened && deciding && offered && "See all of it before you allow it. "}
         {event.masked && "Something that looked like a secret is masked."}
       </p>
       {offered && (

@@ -1,4 +1,5 @@
 import { type State, State_Status } from "../protocol/messages";
+import type { Viewer } from "../protocol/viewer";
 import { baseName } from "../text/format";
 
 export interface Standing {
@@ -15,6 +16,11 @@ export function standingOf(state: State | undefined, hostOnline: boolean): Stand
   if (state?.agent?.backgroundWork) return { tone: "working", label: "Working in the background" };
   if (state?.status === State_Status.IDLE) return { tone: "idle", label: "Ready" };
   return { tone: "working", label: "Starting" };
+}
+
+/** What a viewer last heard is only as good as its connection. */
+export function liveStanding({ connection, log, hostOnline }: Viewer, judge = standingOf): Standing {
+  return connection.phase === "live" ? judge(log.state, hostOnline) : { tone: "off", label: "Reconnecting…" };
 }
 
 export const titleOf = (state: State | undefined): string =>

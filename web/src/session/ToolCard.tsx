@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
+import { editedTo } from "../protocol/edit";
 import { type FileDiff, type Todo, Todo_Status, ToolCall_Kind } from "../protocol/messages";
 import { type Item, textOf } from "../protocol/transcript";
 import { Diff, DiffStat } from "../text/Diff";
@@ -26,13 +27,15 @@ const unfoldedKinds = [ToolCall_Kind.COMMAND, ToolCall_Kind.EDIT, ToolCall_Kind.
 
 interface Props {
   item: Item;
+  /** The request that asked whether it may run, if one did. */
+  request: Item | undefined;
   found: boolean;
   /** How many items its subagent has made; children shows them. */
   steps: number;
   children: ComponentChildren;
 }
 
-export function ToolCard({ item, found, steps, children }: Props) {
+export function ToolCard({ item, request, found, steps, children }: Props) {
   const [event, fetchCall] = useWhole(item.event);
   const [outcome, fetchResult] = useWhole(item.outcome);
   const [chosen, setChosen] = useState<boolean>();
@@ -42,13 +45,17 @@ export function ToolCard({ item, found, steps, children }: Props) {
   const diffs = result?.diffs.length ? result.diffs : (call?.diffs ?? []);
   const todos = call?.todos ?? [];
   const attachments = result?.attachments ?? [];
-  const failed = item.status === "failed";
+  const waiting = request?.status === "open";
+  const denied = request?.status === "denied";
+  const failed = item.status === "failed" && !denied;
+  const edited = editedTo(request);
   const busy = steps > 0 && item.status === "running";
   const open = found || (chosen ?? (unfoldedKinds.includes(kind) || failed || busy || attachments.length > 0));
   // "The file was updated" adds nothing to a diff.
-  const output = failed || found || diffs.length + todos.length === 0 ? textOf({ ...item, outcome }) : "";
+  const output =
+    item.status === "failed" || found || diffs.length + todos.length === 0 ? textOf({ ...item, outcome }) : "";
   const isPath = kind === ToolCall_Kind.READ || kind === ToolCall_Kind.EDIT;
-  const subject = call?.subject ?? "";
+  const subject = edited ?? call?.subject ?? "";
   // Folded, the heading has room for one line of the subject; unfolded, for a few.
   const long = subject.length > 160 || subject.includes("\n");
   return (
@@ -65,9 +72,12 @@ export function ToolCard({ item, found, steps, children }: Props) {
         </span>
         {steps > 0 && <span class="aside">{plural(steps, "step")}</span>}
         {diffs.length > 0 && <DiffStat patches={diffs.map(({ patch }) => patch)} />}
-        {item.status === "running" && <span class="spinner" role="img" aria-label="Running" />}
+        {edited !== undefined && <span class="aside">Edited</span>}
+        {waiting && <span class="aside">Waiting</span>}
+        {denied && <span class="aside">Denied</span>}
+        {item.status === "running" && !waiting && !denied && <span class="spinner" role="img" aria-label="Running" />}
         {failed && <span class="aside minus">Failed</span>}
-        {item.status === "stopped" && <span class="aside">Stopped</span>}
+        {item.status === "stopped" && !denied && <span class="aside">Stopped</span>}
         <Icon name="down" />
       </button>
       {open && (
@@ -121,7 +131,7 @@ function Todos({ todos }: { todos: Todo[] }) {
         return (
           <li key={i} class={state}>
             <Icon name={state === "done" ? "check" : "dot"} />
-            <span>{text}</span>
+            <bdi>{text}</bdi>
             <span class="unseen">({state})</span>
           </li>
         );

@@ -1,3 +1,4 @@
+import { editedTo } from "../protocol/edit";
 import { type Item, textOf } from "../protocol/transcript";
 
 export interface Hit {
@@ -24,7 +25,9 @@ export function matches(item: Item, pattern: RegExp): boolean {
   const todos = call?.todos.map(({ text }) => text) ?? [];
   return (
     item.status !== "open" &&
-    [textOf(item), call?.subject ?? "", ...diffs, ...todos].some((text) => text.search(pattern) >= 0)
+    [textOf(item), call?.subject ?? "", editedTo(item) ?? "", ...diffs, ...todos].some(
+      (text) => text.search(pattern) >= 0,
+    )
   );
 }
 

@@ -10,7 +10,7 @@ export class Outline {
 
   /** Pinned items from before firstSeq are left out until the events around them are loaded. */
   constructor(
-    private readonly transcript: Transcript,
+    readonly transcript: Transcript,
     private readonly firstSeq: number,
   ) {}
 

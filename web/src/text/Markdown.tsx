@@ -20,26 +20,27 @@ export function Markdown({ text, streaming }: { text: string; streaming?: boolea
 }
 
 function Block({ token, growing }: { token: MarkedToken; growing: boolean }) {
-  return useMemo(() => <>{draw(token, growing)}</>, [token, growing]);
+  return useMemo(() => <>{draw(token, growing, "auto")}</>, [token, growing]);
 }
 
 const drawAll = (tokens: Token[]): ComponentChildren =>
   tokens.map((token, i) => <Fragment key={i}>{draw(token as MarkedToken, false)}</Fragment>);
 
-function draw(token: MarkedToken, growing: boolean): ComponentChildren {
+/** Only a whole block finds its own direction: a list or a quote would not look inside a part that did. */
+function draw(token: MarkedToken, growing: boolean, dir?: "auto"): ComponentChildren {
   switch (token.type) {
     case "space":
     case "def":
       return null;
     case "paragraph":
-      return <p>{drawAll(token.tokens)}</p>;
+      return <p dir={dir}>{drawAll(token.tokens)}</p>;
     case "heading":
-      return h(`h${Math.min(token.depth + 1, 6)}`, null, drawAll(token.tokens));
+      return h(`h${Math.min(token.depth + 1, 6)}`, { dir }, drawAll(token.tokens));
     case "blockquote":
     case "strong":
     case "em":
     case "del":
-      return h(token.type, null, drawAll(token.tokens));
+      return h(token.type, { dir }, drawAll(token.tokens));
     case "br":
     case "hr":
       return h(token.type, null);
@@ -51,7 +52,13 @@ function draw(token: MarkedToken, growing: boolean): ComponentChildren {
       return <code>{token.text}</code>;
     case "list": {
       const items = token.items.map((item, i) => <li key={i}>{drawAll(item.tokens)}</li>);
-      return token.ordered ? <ol start={Number(token.start)}>{items}</ol> : <ul>{items}</ul>;
+      return token.ordered ? (
+        <ol dir={dir} start={Number(token.start)}>
+          {items}
+        </ol>
+      ) : (
+        <ul dir={dir}>{items}</ul>
+      );
     }
     case "checkbox":
       return token.checked ? "☑ " : "☐ ";

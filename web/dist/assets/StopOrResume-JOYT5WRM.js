@@ -1,1 +1,0 @@
-import{a,b}from"./chunk-C7UXCR7B.js";import"./chunk-S2YYIMZM.js";import"./chunk-5MRJHMGY.js";import"./chunk-63RFBNXT.js";import"./chunk-KVICUW3I.js";import"./chunk-7VQ3YV35.js";export{a as StopOrResume,b as ThroughDaemon};

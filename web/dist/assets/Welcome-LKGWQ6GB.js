@@ -1,1 +1,0 @@
-import{j as a,k as b,l as c}from"./chunk-CU52JWKP.js";import"./chunk-ZTKNGD3E.js";import"./chunk-QJY2ONUJ.js";import"./chunk-KVICUW3I.js";import"./chunk-7VQ3YV35.js";export{c as NoKey,b as SignedOut,a as Welcome};
