@@ -74,6 +74,9 @@ func (h *Host) Do(_ context.Context, command *sessionv1.Command) (*sessionv1.Rec
 	return receipt, receiptError(receipt)
 }
 
+// Menu returns what the agent offers.
+func (h *Host) Menu(context.Context) (*sessionv1.Menu, error) { return h.session.offered(), nil }
+
 // Whole returns an event as it was before any shortening or masking.
 func (h *Host) Whole(_ context.Context, seq uint64) (*sessionv1.Event, error) {
 	return readWhole(h.session.journal, seq)

@@ -83,6 +83,9 @@ func (v *Viewer) Do(ctx context.Context, command *sessionv1.Command) (*sessionv1
 	return pending.Settled(ctx)
 }
 
+// SenderID returns the id that the log names as the sender of this viewer's commands.
+func (v *Viewer) SenderID() string { return cmp.Or(v.remote.LinkID(), v.remote.sender.GetId()) }
+
 // Menu asks what the agent offers.
 func (v *Viewer) Menu(ctx context.Context) (*sessionv1.Menu, error) {
 	reply, err := v.ask(ctx, &sessionv1.Command{Body: &sessionv1.Command_Initialize{Initialize: &sessionv1.Initialize{}}})
