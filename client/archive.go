@@ -38,7 +38,7 @@ func (c *Client) ReadJournal(id string, options ReadOptions, visit func(*session
 	return journal.Scan(dir, func(entry journal.Entry) error {
 		event, err := decodeEntry(entry)
 		if event.GetMasked() && options.Unmasked || event.GetShortened() && !event.GetMasked() {
-			if entry.Body, err = journal.WholeIn(dir, entry.Seq); err == nil {
+			if entry.Body, err = journal.OriginalIn(dir, entry); err == nil {
 				event, err = decodeEntry(entry)
 			}
 		}

@@ -196,7 +196,8 @@ func (h *Host) watchDisk(ctx context.Context) {
 			return
 		}
 		if fault != nil {
-			fault = fmt.Errorf("cannot write the journal: %w; the agent goes on, and viewers and commands wait until the disk has room", fault)
+			fault = fmt.Errorf("cannot write the journal: %w; the agent goes on, viewers and commands wait until the disk has room, and output past %d MiB is left out",
+				fault, journal.MaxBacklog>>20)
 		}
 		h.status.update(func() { h.status.disk = fault })
 	}

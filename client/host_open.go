@@ -6,12 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/perch/perch/client/internal/journal"
-	"github.com/perch/perch/client/internal/link"
 	"github.com/perch/perch/client/internal/rules"
 	"github.com/perch/perch/client/internal/wake"
 	"github.com/perch/perch/internal/limits"
@@ -64,80 +61,4 @@ func (c *Client) openSession(ctx context.Context, options HostOptions, status *s
 		s.rules.Receive(rules.Order{Command: first.Command, Sender: first.Sender, Arrived: time.Now()})
 	}
 	return s, u, nil
-}
-
-// journalNamed finds a journal by its id, a prefix of it or a link.
-func journalNamed(name string, journals []JournalInfo) (string, error) {
-	name = strings.ToLower(link.Clean(name))
-	if parsed, err := link.ParseSession(strings.Split(name, "#")[0]); err == nil {
-		name = parsed.ID
-	}
-	ids := make([]string, len(journals))
-	for i, info := range journals {
-		ids[i] = info.ID
-	}
-	return byPrefix(name, ids)
-}
-
-// readPast reads what a new run needs, which is bounded however long the journal is.
-func readPast(j *journal.Journal) (rules.Past, error) {
-	past := rules.Past{Head: j.Synced(), Now: time.Now()}
-	var wanted []uint64
-	var stateSeq uint64
-	// Each remembered command has at most two receipts.
-	receipts := 2 * limits.RememberedIDs
-	err := j.Back(past.Head+1, func(seq uint64, class journal.Class) bool {
-		switch {
-		case class == journal.Receipt && receipts == 0:
-			past.Horizon = max(past.Horizon, seq)
-		case class == journal.Receipt:
-			wanted, receipts = append(wanted, seq), receipts-1
-		case stateSeq == 0 && class != journal.Mirrored:
-			if wanted = append(wanted, seq); class == journal.State {
-				stateSeq = seq
-			}
-		}
-		return stateSeq == 0 || past.Horizon == 0
-	})
-	if err != nil {
-		return past, err
-	}
-	if stateSeq != 0 {
-		event, err := readWhole(j, stateSeq)
-		if err != nil {
-			return past, err
-		}
-		wanted = append(wanted, pinnedBy(event.GetState())...)
-	}
-	slices.Sort(wanted)
-	for _, seq := range wanted {
-		event, err := readWhole(j, seq)
-		if err != nil {
-			return past, err
-		}
-		past.Events = append(past.Events, event)
-	}
-	return past, nil
-}
-
-// readEvent returns an event as viewers see it.
-func readEvent(j *journal.Journal, seq uint64) (*sessionv1.Event, error) {
-	entry, err := j.Entry(seq)
-	if err != nil {
-		return nil, err
-	}
-	return decodeEntry(entry)
-}
-
-// readWhole returns an event as it was before any shortening or masking.
-func readWhole(j *journal.Journal, seq uint64) (*sessionv1.Event, error) {
-	event, err := readEvent(j, seq)
-	if err != nil || !event.GetShortened() && !event.GetMasked() {
-		return event, err
-	}
-	body, err := j.Whole(seq)
-	if err != nil {
-		return nil, err
-	}
-	return decodeEvent(seq, event.GetId(), body)
 }

@@ -205,7 +205,7 @@ func (s *Session) record(seq uint64, event *sessionv1.Event) (shown *sessionv1.E
 	s.noteSource(event)
 	entry := journal.Entry{Seq: seq, ID: uuid.New(), Class: classOf(event)}
 	if shown, entry.Body = s.present(event); shown != event {
-		entry.Whole = fit.Marshal(event)
+		entry.Original = fit.Marshal(event)
 	}
 	s.journal.Append(entry)
 	if state := shown.GetState(); state != nil {

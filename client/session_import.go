@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"iter"
-	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -108,14 +107,8 @@ func (s *Session) noteSource(event *sessionv1.Event) {
 
 // recallSources rebuilds what Mirrored knows from the journal.
 func (s *Session) recallSources() error {
-	var latest []uint64
-	err := s.journal.Back(s.journal.Synced()+1, func(seq uint64, class journal.Class) bool {
-		if class == journal.Mirrored {
-			latest = append(latest, seq)
-		}
-		return len(latest) < limits.RememberedIDs
-	})
-	for _, seq := range slices.Backward(latest) {
+	latest, err := s.journal.Latest(journal.Mirrored, 1, s.runStart, limits.RememberedIDs)
+	for _, seq := range latest {
 		event, err := readEvent(s.journal, seq)
 		if err != nil {
 			return err

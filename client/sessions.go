@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/perch/perch/client/internal/journal"
+	"github.com/perch/perch/client/internal/link"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
@@ -102,4 +103,17 @@ func byPrefix(prefix string, ids []string) (string, error) {
 		return ids[0], nil
 	}
 	return "", fmt.Errorf("%d sessions start with %q; give more of the id", len(ids), prefix)
+}
+
+// journalNamed finds a journal by its id, a prefix of it or a link.
+func journalNamed(name string, journals []JournalInfo) (string, error) {
+	name = strings.ToLower(link.Clean(name))
+	if parsed, err := link.ParseSession(strings.Split(name, "#")[0]); err == nil {
+		name = parsed.ID
+	}
+	ids := make([]string, len(journals))
+	for i, info := range journals {
+		ids[i] = info.ID
+	}
+	return byPrefix(name, ids)
 }

@@ -138,8 +138,9 @@ func (u *uplink) setStored(seq uint64) {
 }
 
 // awaitStored reports whether the relay came to hold the events up to head. It
-// waits for as long as the relay keeps taking them.
+// waits for a disk that is only slow, then for as long as the relay keeps taking them.
 func (u *uplink) awaitStored(head uint64) bool {
+	_ = u.output.Until(context.Background(), func() bool { return u.journal.Synced() >= head || u.journal.Fault() != nil }) // It fails only if the context ends.
 	for best := uint64(0); best < head; best = u.stored.Load() {
 		ctx, cancel := context.WithTimeout(context.Background(), flushPatience)
 		err := u.progress.Until(ctx, func() bool { return u.stored.Load() > best || u.stopped.Load() })

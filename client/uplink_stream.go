@@ -4,16 +4,12 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
 	"sync"
 	"time"
-
-	"google.golang.org/protobuf/proto"
 
 	"github.com/perch/perch/client/internal/conn"
 	"github.com/perch/perch/client/internal/drafts"
 	"github.com/perch/perch/client/internal/fit"
-	"github.com/perch/perch/client/internal/journal"
 	"github.com/perch/perch/client/internal/seal"
 	"github.com/perch/perch/internal/limits"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
@@ -172,7 +168,7 @@ func (h *hostStream) nextBatch() (batch *relayv1.Append, err error) {
 	// Only a refill skips what retention would drop. Once live, viewers get everything.
 	if h.retention > 0 {
 		if start := h.journal.TailStart(h.retention); start > from {
-			if batch, err = h.baseAt(start); err != nil {
+			if batch, err = baseAt(h.journal, h.readKey, start); err != nil {
 				return nil, err
 			}
 			from = start
@@ -190,51 +186,6 @@ func (h *hostStream) nextBatch() (batch *relayv1.Append, err error) {
 		}
 	}
 	return batch, nil
-}
-
-// baseAt returns an empty batch that starts a log at a number, with what a
-// newcomer needs from before it.
-func (h *hostStream) baseAt(start uint64) (*relayv1.Append, error) {
-	sealed := func(seq uint64) (*relayv1.Event, error) {
-		entry, err := h.journal.Entry(seq)
-		if err != nil {
-			return nil, err
-		}
-		return sealEntry(h.readKey, entry)
-	}
-	var stateSeq uint64
-	var pinned []uint64
-	err := h.journal.Back(start, func(seq uint64, class journal.Class) bool {
-		switch class {
-		case journal.State:
-			stateSeq = seq
-		case journal.Pinned:
-			pinned = append(pinned, seq)
-		}
-		return stateSeq == 0
-	})
-	if err != nil {
-		return nil, err
-	}
-	previous, err := sealed(start - 1)
-	if err != nil {
-		return nil, err
-	}
-	base := &relayv1.Snapshot{}
-	if base.State, err = sealed(stateSeq); err != nil {
-		return nil, err
-	}
-	room := limits.Command - 2*limits.Event
-	for _, seq := range slices.Sorted(slices.Values(append(pinned, base.GetState().GetState().GetPinned()...))) {
-		event, err := sealed(seq)
-		if err != nil {
-			return nil, err
-		}
-		if size := proto.Size(event); size <= room {
-			base.Pinned, room = append(base.Pinned, event), room-size
-		}
-	}
-	return &relayv1.Append{PreviousId: previous.GetId(), Base: base}, nil
 }
 
 // sendDrafts sends what is new in the drafts, if anybody is watching. It returns

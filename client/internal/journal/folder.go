@@ -6,10 +6,11 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"strconv"
+	"slices"
 
 	"github.com/gofrs/flock"
 
+	"github.com/perch/perch/internal/ids"
 	"github.com/perch/perch/internal/limits"
 )
 
@@ -28,7 +29,7 @@ func Scan(dir string, visit func(Entry) error) error {
 	if err != nil {
 		return err
 	}
-	records := bufio.NewReaderSize(file, 256<<10)
+	records := bufio.NewReaderSize(file, int(min(info.Size(), bufferSize)))
 	for seq, left := uint64(1), info.Size(); left > 0; seq++ {
 		entry, err := readRecord(records, seq)
 		if errors.Is(err, errBadRecord) && left < headerSize+limits.Event {
@@ -44,27 +45,52 @@ func Scan(dir string, visit func(Entry) error) error {
 	return nil
 }
 
-// WholeIn is Journal.Whole for a journal that is not open.
-func WholeIn(dir string, seq uint64) ([]byte, error) {
-	return os.ReadFile(filepath.Join(dir, "whole", strconv.FormatUint(seq, 10))) //nolint:gosec // It is in the state folder.
+// List describes the journals under root, the latest hosted first.
+func List(root string) ([]Meta, error) {
+	dirs, err := os.ReadDir(root)
+	if err != nil && !errors.Is(err, os.ErrNotExist) {
+		return nil, err
+	}
+	var metas []Meta
+	var problems []error
+	for _, dir := range dirs {
+		if !ids.IsSession(dir.Name()) {
+			continue
+		}
+		meta, err := readMeta(filepath.Join(root, dir.Name()))
+		if err == nil {
+			metas = append(metas, meta)
+		} else if !errors.Is(err, os.ErrNotExist) {
+			problems = append(problems, err)
+		}
+	}
+	slices.SortFunc(metas, func(a, b Meta) int { return b.Hosted.Compare(a.Hosted) })
+	return metas, errors.Join(problems...)
 }
 
 // Remove deletes a journal's folder, if first succeeds. Both happen under the
 // journal's lock, so that neither meets a running session.
 func Remove(dir string, first func() error) error {
-	lock := flock.New(filepath.Join(dir, "lock"))
-	defer lock.Close()
-	if locked, err := lock.TryLock(); err != nil {
+	held, err := lock(dir)
+	if err != nil {
 		return err
-	} else if !locked {
-		return ErrLocked
 	}
+	defer held.Close()
 	if err := first(); err != nil {
 		return err
 	}
 	// Windows deletes no open file, so the lock goes once the journal cannot be found.
-	if err := errors.Join(os.Remove(filepath.Join(dir, "meta.json")), lock.Close()); err != nil {
+	if err := errors.Join(os.Remove(filepath.Join(dir, "meta.json")), held.Close()); err != nil {
 		return err
 	}
 	return os.RemoveAll(dir)
+}
+
+func lock(dir string) (*flock.Flock, error) {
+	held := flock.New(filepath.Join(dir, "lock"))
+	locked, err := held.TryLock()
+	if err == nil && !locked {
+		err = ErrLocked
+	}
+	return held, err
 }

@@ -4,19 +4,19 @@
 //
 //	meta.json  the format version, the agent's folder and the run number
 //	events     checksummed records, appended and synced in groups
-//	index      where each record starts; never synced, and rebuilt as needed
-//	whole/N    event N before it was shortened or masked
+//	index      where each record starts; seldom synced, and rebuilt as needed
+//	originals  events as they were before shortening or masking
 //	lock       held by the one process that may write
 //	agent-lock held for as long as any process of the agent lives
 package journal
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
@@ -24,7 +24,6 @@ import (
 
 	"github.com/perch/perch/client/internal/home"
 	"github.com/perch/perch/client/internal/wake"
-	"github.com/perch/perch/internal/ids"
 )
 
 // ErrLocked means that another process has the journal open.
@@ -62,38 +61,19 @@ type Journal struct {
 	stop          context.CancelFunc
 	writer        sync.WaitGroup
 
+	// The writer's.
+	records       *bufio.Writer
+	originalsSize int64
+
 	mu      sync.Mutex
 	dir     string
 	meta    Meta
-	synced  uint64 // the last number that is on disk
-	size    int64  // the offset after that record
+	last    slot  // the last record that is on disk
+	size    int64 // the offset after that record
 	pending []Entry
-	backlog int       // the bytes in pending
+	backlog int       // the weight of pending
 	writing time.Time // when the write under way began
 	fault   error     // why the last write failed
-}
-
-// List describes the journals under root, the latest hosted first.
-func List(root string) ([]Meta, error) {
-	dirs, err := os.ReadDir(root)
-	if err != nil && !errors.Is(err, os.ErrNotExist) {
-		return nil, err
-	}
-	var metas []Meta
-	var problems []error
-	for _, dir := range dirs {
-		if !ids.IsSession(dir.Name()) {
-			continue
-		}
-		meta, err := readMeta(filepath.Join(root, dir.Name()))
-		if err == nil {
-			metas = append(metas, meta)
-		} else if !errors.Is(err, os.ErrNotExist) {
-			problems = append(problems, err)
-		}
-	}
-	slices.SortFunc(metas, func(a, b Meta) int { return b.Hosted.Compare(a.Hosted) })
-	return metas, errors.Join(problems...)
 }
 
 func readMeta(dir string) (Meta, error) {
@@ -106,19 +86,17 @@ func readMeta(dir string) (Meta, error) {
 // edit may change the journal's description. changed is notified whenever
 // Synced or Fault may have changed.
 func Open(dir string, changed *wake.Signal, edit func(*Meta)) (_ *Journal, err error) {
-	if err := os.MkdirAll(filepath.Join(dir, "whole"), 0o700); err != nil {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	j := &Journal{dir: dir, changed: changed, lock: flock.New(filepath.Join(dir, "lock"))}
+	j := &Journal{dir: dir, changed: changed, records: bufio.NewWriterSize(nil, bufferSize)}
 	defer func() {
 		if err != nil {
 			j.release()
 		}
 	}()
-	if locked, err := j.lock.TryLock(); err != nil {
+	if j.lock, err = lock(dir); err != nil {
 		return nil, err
-	} else if !locked {
-		return nil, ErrLocked
 	}
 	if j.meta, err = readMeta(dir); err != nil && !errors.Is(err, os.ErrNotExist) {
 		return nil, err

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -17,6 +18,8 @@ import (
 	"github.com/perch/perch/client/internal/journal"
 	"github.com/perch/perch/client/internal/wake"
 )
+
+const headerSize, slotSize = 45, 32
 
 type opened struct {
 	*journal.Journal
@@ -54,7 +57,9 @@ func (j opened) expect(t rapid.TB, batch int, want []journal.Entry) {
 		}
 		got = append(got, entries...)
 	}
-	if !slices.EqualFunc(got, want, func(a, b journal.Entry) bool { return reflect.DeepEqual(a, b) }) {
+	if !slices.EqualFunc(got, want, func(a, b journal.Entry) bool {
+		return a.Seq == b.Seq && a.ID == b.ID && a.Class == b.Class && bytes.Equal(a.Body, b.Body)
+	}) {
 		t.Fatalf("read %d entries that are not the %d written", len(got), len(want))
 	}
 }
@@ -77,14 +82,13 @@ func TestEveryWholeEventSurvivesATornTailAndADamagedIndex(t *testing.T) {
 		torn := slices.Concat(events[:kept], junk)
 		os.WriteFile(filepath.Join(dir, "events"), torn, 0o600)
 		index, _ := os.ReadFile(filepath.Join(dir, "index"))
-		hole := 8 * rapid.IntRange(1, len(index)/8).Draw(t, "hole")
-		clear(index[hole:min(hole+8, len(index))])
+		hole := rapid.IntRange(0, len(index)).Draw(t, "hole")
+		clear(index[hole:min(hole+slotSize, len(index))])
 		os.WriteFile(filepath.Join(dir, "index"), index[:rapid.IntRange(0, len(index)).Draw(t, "index kept")], 0o600)
 
-		const header = 33
 		whole, end := 0, 0
 		for _, e := range entries {
-			next := end + header + len(e.Body)
+			next := end + headerSize + len(e.Body)
 			if next > len(torn) || !bytes.Equal(torn[:next], events[:next]) {
 				break
 			}
@@ -123,13 +127,13 @@ func TestAFailingDiskLosesNothingAndBlocksNobody(t *testing.T) {
 	dir := t.TempDir()
 	j := open(t, dir)
 	defer j.Close()
-	os.Remove(filepath.Join(dir, "whole"))
+	os.Mkdir(filepath.Join(dir, "originals"), 0o700)
 
 	var entries []journal.Entry
 	for seq := 1; seq <= 40; seq++ {
 		e := entry(seq, 200<<10)
 		entries = append(entries, e)
-		if e.Whole = []byte("original"); !j.Pace() {
+		if e.Original = fmt.Append(nil, "original ", seq); !j.Pace() {
 			t.Fatal("no room")
 		}
 		j.Append(e)
@@ -139,35 +143,132 @@ func TestAFailingDiskLosesNothingAndBlocksNobody(t *testing.T) {
 		t.Fatalf("%d events count as synced", j.Synced())
 	}
 
-	os.Mkdir(filepath.Join(dir, "whole"), 0o700)
+	os.Remove(filepath.Join(dir, "originals"))
 	j.changed.Until(t.Context(), func() bool { return j.Synced() == 40 })
 	j.expect(t, 1<<20, entries)
-	if whole, err := j.Whole(7); string(whole) != "original" || j.Fault() != nil {
+	seventh, _ := j.Entry(7)
+	if whole, err := j.Original(seventh); string(whole) != "original 7" || j.Fault() != nil {
 		t.Fatalf("whole is %q, %v; fault is %v", whole, err, j.Fault())
 	}
 }
 
-func TestBackAndTailStartUseTheIndex(t *testing.T) {
-	j := open(t, t.TempDir())
-	defer j.Close()
-	var entries []journal.Entry
-	var want, got []uint64
-	for seq := 1; seq <= 10_000; seq++ {
-		if entries = append(entries, entry(seq, 67)); seq%3 != 0 && seq < 9_000 {
-			want = append(want, uint64(seq))
-		}
+// long writes a journal in which one event in three is a state.
+func long(t *testing.T, count int) (dir string, entries []journal.Entry) {
+	for seq := 1; seq <= count; seq++ {
+		entries = append(entries, entry(seq, 100-headerSize))
 	}
+	dir = t.TempDir()
+	j := open(t, dir)
 	j.write(entries...)
-	err := j.Back(9_000, func(seq uint64, class journal.Class) bool {
-		got = append(got, seq)
-		return class == journal.Class(seq%3)
-	})
-	if slices.Reverse(got); err != nil || !slices.Equal(got, want) {
-		t.Errorf("Back visited %d events, want %d: %v", len(got), len(want), err)
-	}
-	for size, want := range map[uint64]uint64{0: 10_000, 250: 9_999, 1_000: 9_991, 1 << 30: 1} {
-		if got := j.TailStart(size); got != want {
-			t.Errorf("TailStart(%d) = %d, want %d", size, got, want)
+	j.Close()
+	return dir, entries
+}
+
+func TestTheIndexFindsClassesAndTailsAlsoOnceRebuilt(t *testing.T) {
+	dir, _ := long(t, 10_000)
+	for range 2 {
+		j := open(t, dir)
+		for _, c := range []struct {
+			class       journal.Class
+			first, last uint64
+			want        []uint64
+		}{
+			{journal.State, 1, 9_000, []uint64{8_992, 8_995, 8_998}},
+			{journal.State, 9_997, 1 << 40, []uint64{9_997, 10_000}},
+			{journal.Pinned, 0, 5, []uint64{2, 5}},
+			{journal.Receipt, 1, 10_000, nil},
+		} {
+			if got, err := j.Latest(c.class, c.first, c.last, 3); err != nil || !slices.Equal(got, c.want) {
+				t.Errorf("%+v: got %v, %v", c, got, err)
+			}
 		}
+		for size, want := range map[uint64]uint64{0: 10_000, 250: 9_999, 1_000: 9_991, 1 << 30: 1} {
+			if got := j.TailStart(size); got != want {
+				t.Errorf("TailStart(%d) = %d, want %d", size, got, want)
+			}
+		}
+		j.Close()
+		os.Remove(filepath.Join(dir, "index"))
 	}
+}
+
+func TestOpeningReadsOnlyTheEnd(t *testing.T) {
+	dir, _ := long(t, 20_000)
+	// Whatever read the first half would trip over it.
+	for _, name := range []string{"events", "index"} {
+		data, _ := os.ReadFile(filepath.Join(dir, name))
+		clear(data[:len(data)/2])
+		os.WriteFile(filepath.Join(dir, name), data, 0o600)
+	}
+	j := open(t, dir)
+	defer j.Close()
+	if receipts, err := j.Latest(journal.Receipt, 1, 20_000, 10); j.Synced() != 20_000 || j.Torn != 0 || receipts != nil || err != nil {
+		t.Errorf("opened at %d with %d bytes torn, and found receipts %v, %v", j.Synced(), j.Torn, receipts, err)
+	}
+	if _, err := j.Entry(1); err == nil || !strings.Contains(err.Error(), "rebuilt") {
+		t.Errorf("a damaged slot gave %v", err)
+	}
+}
+
+func TestOriginalsOutliveARunAndShowDamage(t *testing.T) {
+	dir := t.TempDir()
+	for seq := 1; seq <= 2; seq++ {
+		j, e := open(t, dir), entry(seq, 5)
+		e.Original = fmt.Append(nil, "original ", seq)
+		j.write(e)
+		j.Close()
+	}
+	originals := func() (all string, err error) {
+		err = journal.Scan(dir, func(e journal.Entry) error {
+			original, err := journal.OriginalIn(dir, e)
+			all += string(original) + ";"
+			return err
+		})
+		return all, err
+	}
+	if all, err := originals(); all != "original 1;original 2;" || err != nil {
+		t.Errorf("read %q, %v", all, err)
+	}
+	os.Truncate(filepath.Join(dir, "originals"), 20)
+	if _, err := originals(); err == nil || !strings.Contains(err.Error(), "event 2") {
+		t.Errorf("a cut original gave %v", err)
+	}
+}
+
+// FuzzOpen holds that no files make a journal panic, lose a byte or give events
+// that a plain scan does not.
+func FuzzOpen(f *testing.F) {
+	seed := f.TempDir()
+	j, masked := open(f, seed), entry(3, 4)
+	masked.Original = []byte("original")
+	j.write(entry(1, 0), entry(2, 30), masked)
+	j.Close()
+	read := func(dir, name string) []byte { data, _ := os.ReadFile(filepath.Join(dir, name)); return data }
+	f.Add(read(seed, "events"), read(seed, "index"), read(seed, "originals"))
+	f.Add(read(seed, "events")[:100], []byte{}, []byte{})
+
+	f.Fuzz(func(t *testing.T, events, index, originals []byte) {
+		dir := t.TempDir()
+		for name, data := range map[string][]byte{"events": events, "index": index, "originals": originals, "meta.json": read(seed, "meta.json")} {
+			os.WriteFile(filepath.Join(dir, name), data, 0o600)
+		}
+		var scanned []journal.Entry
+		journal.Scan(dir, func(e journal.Entry) error { scanned = append(scanned, e); return nil })
+		j := open(t, dir)
+		defer j.Close()
+		if kept := read(dir, "events"); !bytes.HasPrefix(events, kept) || int64(len(kept))+j.Torn != int64(len(events)) || j.Synced() < uint64(len(scanned)) {
+			t.Fatalf("of %d bytes and %d events, it kept %d and %d, and set %d bytes aside", len(events), len(scanned), len(kept), j.Synced(), j.Torn)
+		}
+		for _, want := range scanned {
+			got, err := j.Entry(want.Seq)
+			if err == nil && !reflect.DeepEqual(got, want) {
+				t.Fatalf("read %v where a scan gives %v", got, want)
+			}
+			if original, err := j.Original(want); err == nil && !bytes.Equal(original, want.Body) && !bytes.Contains(originals, original) {
+				t.Fatalf("made up the original %q", original)
+			}
+			j.Latest(want.Class, 1, want.Seq, 10)
+		}
+		j.TailStart(100)
+	})
 }

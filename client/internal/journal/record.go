@@ -22,6 +22,7 @@ const (
 	Receipt
 	Resolution
 	Mirrored // anything else that has a source id
+	classes
 )
 
 // An Entry is one event.
@@ -31,16 +32,28 @@ type Entry struct {
 	Class Class
 	// Body is the perch.session.v1.Event that viewers get, less number and id.
 	Body []byte
-	// Whole is the event before it was shortened or masked, if it was. Reads
-	// leave it out: see Journal.Whole.
-	Whole []byte
+	// Original is the event before it was shortened or masked, if it was. Reads
+	// leave it out: see Journal.Original.
+	Original []byte
+
+	original extent
+}
+
+// An extent is a place in the originals.
+type extent struct {
+	offset int64
+	length uint32
 }
 
 // A record is, big-endian: a CRC-32 (IEEE) of the rest, the body's length (4
-// bytes), the number (8), the id (16), the class (1) and the body.
-const headerSize = 4 + 4 + 8 + 16 + 1
+// bytes), the number (8), the id (16), the class (1), the original's offset (8)
+// and length (4), and the body.
+const (
+	crcSize    = 4
+	headerSize = crcSize + 4 + 8 + 16 + 1 + 8 + 4
+)
 
-var errBadRecord = errors.New("bad record")
+var errBadRecord = errors.New("it is damaged")
 
 func (e Entry) size() int { return headerSize + len(e.Body) }
 
@@ -48,8 +61,11 @@ func appendRecord(buf []byte, e Entry) []byte {
 	start := len(buf)
 	buf = binary.BigEndian.AppendUint64(buf, uint64(len(e.Body)))
 	buf = binary.BigEndian.AppendUint64(buf, e.Seq)
-	buf = append(append(append(buf, e.ID[:]...), byte(e.Class)), e.Body...)
-	binary.BigEndian.PutUint32(buf[start:], crc32.ChecksumIEEE(buf[start+4:]))
+	buf = append(append(buf, e.ID[:]...), byte(e.Class))
+	buf = binary.BigEndian.AppendUint64(buf, uint64(e.original.offset))
+	buf = binary.BigEndian.AppendUint32(buf, e.original.length)
+	buf = append(buf, e.Body...)
+	putChecksum(buf[start:])
 	return buf
 }
 
@@ -60,18 +76,30 @@ func readRecord(r io.Reader, seq uint64) (Entry, error) {
 	if err := readFull(r, header[:]); err != nil {
 		return Entry{}, err
 	}
-	length := binary.BigEndian.Uint32(header[4:])
-	if length > limits.Event || binary.BigEndian.Uint64(header[8:]) != seq {
+	length, class := binary.BigEndian.Uint32(header[4:]), Class(header[32])
+	if length > limits.Event || binary.BigEndian.Uint64(header[8:]) != seq || class >= classes {
 		return Entry{}, errBadRecord
 	}
-	e := Entry{Seq: seq, ID: uuid.UUID(header[16:32]), Class: Class(header[32]), Body: make([]byte, length)}
-	if err := readFull(r, e.Body); err != nil {
+	record := append(make([]byte, 0, headerSize+length), header[:]...)[:headerSize+length]
+	if err := readFull(r, record[headerSize:]); err != nil {
 		return Entry{}, err
 	}
-	if crc32.Update(crc32.ChecksumIEEE(header[4:]), crc32.IEEETable, e.Body) != binary.BigEndian.Uint32(header[:]) {
+	if !checksumHolds(record) {
 		return Entry{}, errBadRecord
 	}
-	return e, nil
+	return Entry{
+		Seq: seq, ID: uuid.UUID(header[16:32]), Class: class, Body: record[headerSize:],
+		original: extent{int64(binary.BigEndian.Uint64(header[33:])), binary.BigEndian.Uint32(header[41:])},
+	}, nil
+}
+
+// putChecksum fills a block's first bytes with the checksum of the rest.
+func putChecksum(block []byte) {
+	binary.BigEndian.PutUint32(block, crc32.ChecksumIEEE(block[crcSize:]))
+}
+
+func checksumHolds(block []byte) bool {
+	return binary.BigEndian.Uint32(block) == crc32.ChecksumIEEE(block[crcSize:])
 }
 
 func readFull(r io.Reader, buf []byte) error {
@@ -81,12 +109,3 @@ func readFull(r io.Reader, buf []byte) error {
 	}
 	return err
 }
-
-// A slot is an event's 8 bytes in the index: its offset, then its class.
-type slot uint64
-
-const slotSize = 8
-
-func newSlot(offset int64, class Class) slot { return slot(offset)<<8 | slot(class) }
-func (s slot) offset() int64                 { return int64(s >> 8) }
-func (s slot) class() Class                  { return Class(s & 0xff) }

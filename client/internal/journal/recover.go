@@ -2,11 +2,9 @@ package journal
 
 import (
 	"bufio"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 )
 
@@ -14,65 +12,75 @@ import (
 // whatever follows. It reads no record that the index already vouches for, but
 // the last.
 func (j *Journal) recover() error {
+	if info, err := os.Stat(j.path("originals")); err == nil {
+		j.originalsSize = info.Size()
+	} else if !errors.Is(err, os.ErrNotExist) {
+		return err
+	}
 	if err := j.trustIndex(); err != nil {
 		return err
 	}
-	if err := j.index.Truncate(int64(j.synced) * slotSize); err != nil {
+	if err := j.index.Truncate(slotOffset(j.last.seq + 1)); err != nil {
 		return err
 	}
-	records := bufio.NewReader(j.eventsFrom(j.size))
-	slots := bufio.NewWriter(io.NewOffsetWriter(j.index, int64(j.synced)*slotSize))
-	for {
-		e, err := readRecord(records, j.synced+1)
-		if errors.Is(err, errBadRecord) {
-			break
-		} else if err != nil {
-			return err
-		}
-		if err := binary.Write(slots, binary.BigEndian, newSlot(j.size, e.Class)); err != nil {
-			return err
-		}
-		j.synced, j.size = e.Seq, j.size+int64(e.size())
+	if err := j.indexTheRest(); err != nil {
+		return err
 	}
-	if err := errors.Join(slots.Flush(), j.setAsideTail()); err != nil {
+	if err := j.setAsideTail(); err != nil || j.size == 0 {
 		return err
 	}
 	// The last run may have died between a write and its sync.
-	return j.events.Sync()
+	return errors.Join(j.events.Sync(), j.index.Sync())
 }
 
-// trustIndex moves to the last indexed record that is really there. A power cut
-// can leave holes in the index, which show as offsets that fail to rise.
+// trustIndex moves to the last indexed record that is really there, and has no
+// hole in the index before it.
 func (j *Journal) trustIndex() error {
-	slots := bufio.NewReaderSize(io.NewSectionReader(j.index, 0, math.MaxInt64), 64<<10)
-	var count uint64
-	var buf [slotSize]byte
-	for previous := int64(-1); ; count++ {
-		if err := readFull(slots, buf[:]); errors.Is(err, errBadRecord) {
+	info, err := j.index.Stat()
+	if err != nil {
+		return err
+	}
+	count := uint64(max(info.Size()/slotSize-2*syncEvery, 0))
+	for slots := bufio.NewReader(from(j.index, slotOffset(count+1))); ; count++ {
+		if _, err := readSlot(slots, count+1); errors.Is(err, errBadRecord) {
 			break
 		} else if err != nil {
 			return err
 		}
-		at := slot(binary.BigEndian.Uint64(buf[:]))
-		if at.offset() <= previous {
-			break
-		}
-		previous = at.offset()
 	}
 	for ; count > 0; count-- {
+		var e Entry
 		at, err := j.slot(count)
-		if err != nil {
-			return err
+		if err == nil {
+			e, err = readRecord(from(j.events, at.offset), count)
 		}
-		e, err := readRecord(j.eventsFrom(at.offset()), count)
-		if err == nil && e.Class == at.class() {
-			j.synced, j.size = count, at.offset()+int64(e.size())
-			return nil
-		} else if err != nil && !errors.Is(err, errBadRecord) {
+		if err == nil {
+			j.last, j.size = at, at.offset+int64(e.size())
+		}
+		if !errors.Is(err, errBadRecord) {
 			return err
 		}
 	}
 	return nil
+}
+
+func (j *Journal) indexTheRest() error {
+	var slots []byte
+	for records := bufio.NewReaderSize(from(j.events, j.size), bufferSize); ; {
+		e, err := readRecord(records, j.last.seq+1)
+		if errors.Is(err, errBadRecord) {
+			return j.writeSlots(slots, j.last.seq)
+		} else if err != nil {
+			return err
+		}
+		j.last, j.size = j.last.next(e, j.size), j.size+int64(e.size())
+		if slots = appendSlot(slots, j.last); e.Seq%syncEvery == 0 {
+			if err := j.writeSlots(slots, e.Seq); err != nil {
+				return err
+			}
+			slots = slots[:0]
+		}
+	}
 }
 
 func (j *Journal) setAsideTail() error {
@@ -81,17 +89,13 @@ func (j *Journal) setAsideTail() error {
 		return err
 	}
 	j.Torn = info.Size() - j.size
-	aside, err := os.CreateTemp(j.dir, fmt.Sprintf("torn-after-%d-*", j.synced))
+	aside, err := os.CreateTemp(j.dir, fmt.Sprintf("torn-after-%d-*", j.last.seq))
 	if err != nil {
 		return err
 	}
-	_, err = io.Copy(aside, j.eventsFrom(j.size))
+	_, err = io.Copy(aside, from(j.events, j.size))
 	if err := errors.Join(err, aside.Sync(), aside.Close()); err != nil {
 		return err
 	}
 	return j.events.Truncate(j.size)
-}
-
-func (j *Journal) eventsFrom(offset int64) io.Reader {
-	return io.NewSectionReader(j.events, offset, math.MaxInt64)
 }

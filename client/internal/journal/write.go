@@ -1,24 +1,20 @@
 package journal
 
 import (
+	"cmp"
 	"context"
-	"encoding/binary"
-	"errors"
-	"os"
+	"io"
 	"slices"
-	"strconv"
 	"time"
-
-	"github.com/perch/perch/client/internal/home"
 )
 
 const (
 	// paceAbove is the backlog above which a healthy disk sets the pace.
-	paceAbove = 2 << 20
+	paceAbove = 1 << 20
 	// stalledAfter is how long one write may take before the disk is unhealthy.
 	stalledAfter = time.Second
-	// maxBacklog is how much waits in memory for an unhealthy disk.
-	maxBacklog = 256 << 20
+	// MaxBacklog is how much waits in memory for an unhealthy disk.
+	MaxBacklog = 256 << 20
 	retryEvery = 250 * time.Millisecond
 )
 
@@ -26,7 +22,7 @@ const (
 func (j *Journal) Append(e Entry) {
 	j.mu.Lock()
 	j.pending = append(j.pending, e)
-	j.backlog += e.size() + len(e.Whole)
+	j.backlog += e.weight()
 	j.mu.Unlock()
 	j.appended.Notify()
 }
@@ -38,7 +34,7 @@ func (j *Journal) Pace() (room bool) {
 	ready := func() bool {
 		j.mu.Lock()
 		defer j.mu.Unlock()
-		room = j.backlog < maxBacklog
+		room = j.backlog < MaxBacklog
 		return j.backlog <= paceAbove || j.fault != nil || !j.writing.IsZero() && time.Since(j.writing) > stalledAfter
 	}
 	if !ready() {
@@ -47,13 +43,6 @@ func (j *Journal) Pace() (room bool) {
 		_ = j.changed.Until(ctx, ready) // A time-out is the stall that we must not wait out.
 	}
 	return room
-}
-
-// Synced returns the last number that is safe on disk.
-func (j *Journal) Synced() uint64 {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.synced
 }
 
 // Fault returns why the journal cannot be written at present, or nil. It keeps
@@ -81,65 +70,71 @@ func (j *Journal) write(ctx context.Context) {
 	}
 }
 
+// flush writes all that is pending. Groups are bounded, so that a long backlog
+// shows progress, and only a disk that has stalled looks stalled.
 func (j *Journal) flush() error {
-	j.mu.Lock()
-	group, groupBytes, offset := j.pending, j.backlog, j.size
-	if len(group) == 0 {
+	for {
+		group, weight := j.nextGroup()
+		if len(group) == 0 {
+			return nil
+		}
+		last, size, err := j.writeGroup(group)
+
+		j.mu.Lock()
+		j.fault, j.writing = err, time.Time{}
+		if err == nil {
+			j.last, j.size = last, size
+			clear(j.pending[:len(group)])
+			j.pending, j.backlog = j.pending[len(group):], j.backlog-weight
+		}
 		j.mu.Unlock()
-		return nil
+		j.changed.Notify()
+		if err != nil {
+			return err
+		}
 	}
-	j.writing = time.Now()
-	j.mu.Unlock()
+}
 
-	end, err := j.writeGroup(group, offset)
-
+// nextGroup returns a copy of the oldest pending entries.
+func (j *Journal) nextGroup() (group []Entry, weight int) {
 	j.mu.Lock()
-	j.fault, j.writing = err, time.Time{}
-	if err == nil {
-		j.synced, j.size = group[len(group)-1].Seq, end
-		j.pending, j.backlog = slices.Clone(j.pending[len(group):]), j.backlog-groupBytes
+	defer j.mu.Unlock()
+	count := 0
+	for ; count < min(len(j.pending), syncEvery) && weight <= paceAbove; count++ {
+		weight += j.pending[count].weight()
 	}
-	j.mu.Unlock()
-	j.changed.Notify()
-	return err
+	if count > 0 {
+		j.writing = time.Now()
+	}
+	return slices.Clone(j.pending[:count]), weight
 }
 
 // writeGroup writes at fixed offsets, so a retry repairs a partial write, and
 // dirties again the pages that a failed sync may have given up on.
-func (j *Journal) writeGroup(group []Entry, offset int64) (end int64, err error) {
-	var records, slots []byte
-	for i, e := range group {
-		if e.Whole != nil {
-			if err := j.writeWhole(e); err != nil {
-				return 0, err
-			}
-		}
-		slots = binary.BigEndian.AppendUint64(slots, uint64(newSlot(offset+int64(len(records)), e.Class)))
-		records = appendRecord(records, e)
-		if len(records) >= paceAbove || i == len(group)-1 {
-			if _, err := j.events.WriteAt(records, offset); err != nil {
-				return 0, err
-			}
-			offset, records = offset+int64(len(records)), records[:0]
-		}
-	}
-	if err := j.events.Sync(); err != nil {
-		return 0, err
-	}
-	_, err = j.index.WriteAt(slots, int64(group[0].Seq-1)*slotSize)
-	return offset, err
-}
-
-func (j *Journal) writeWhole(e Entry) error {
-	file, err := os.OpenFile(j.wholePath(e.Seq), os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+func (j *Journal) writeGroup(group []Entry) (last slot, size int64, _ error) {
+	originalsSize, err := j.writeOriginals(group)
 	if err != nil {
-		return err
+		return slot{}, 0, err
 	}
-	defer home.SyncDir(j.path("whole"))
-	if _, err = file.Write(e.Whole); err == nil {
-		err = file.Sync()
+	last, size = j.last, j.size
+	slots := make([]byte, 0, int64(len(group))*slotSize)
+	j.records.Reset(io.NewOffsetWriter(j.events, size))
+	for _, e := range group {
+		_, _ = j.records.Write(appendRecord(j.records.AvailableBuffer(), e)) // Flush reports it.
+		last, size = last.next(e, size), size+int64(e.size())
+		slots = appendSlot(slots, last)
 	}
-	return errors.Join(err, file.Close())
+	if err = cmp.Or(j.records.Flush(), j.events.Sync()); err == nil {
+		err = j.writeSlots(slots, last.seq)
+	}
+	if err == nil {
+		j.originalsSize = originalsSize
+	}
+	return last, size, err
 }
 
-func (j *Journal) wholePath(seq uint64) string { return j.path("whole", strconv.FormatUint(seq, 10)) }
+// weight is about how much memory a pending entry holds.
+func (e Entry) weight() int {
+	const overhead = 128
+	return overhead + len(e.Body) + len(e.Original)
+}
