@@ -42,7 +42,7 @@ await build({
   ...common,
   entryPoints: ["src/worker/sw.ts"],
   outdir: "dist",
-  define: { ASSETS: JSON.stringify(assets) },
+  define: { ASSETS: JSON.stringify(assets), "import.meta.url": "undefined" },
 });
 
 // The bundle carries other people's code, so it carries their licences.

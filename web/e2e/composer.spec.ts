@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { PNG } from "pngjs";
+import { limits } from "../src/protocol/limits";
 import { capable, picture } from "./rig/story";
 import { audit, button, composer, expect, openAsOwner, send, test, transcript } from "./rig/test";
 
@@ -32,6 +33,40 @@ test("prompts and a draft typed offline outlive the tab, and arrive once and in 
     await expect(composer(tab)).toHaveValue("a draft\nof two lines");
   }
   expect(agent.prompts).toEqual(["one", "two", "three"]);
+});
+
+test("a message at the size limit arrives, and one past it is refused and kept, with its files, through a reload", async ({
+  page,
+  world,
+}) => {
+  const agent = await world.host();
+  await agent.do(...capable);
+  await page.goto(await agent.link("prompt"));
+  const file = (name: string, size: number) => ({ name, mimeType: "application/zip", buffer: Buffer.alloc(size, 1) });
+  const size = limits.commandBody - 200;
+  await page
+    .locator("input[type=file]")
+    .setInputFiles([file("big.zip", size), file("more.zip", 201), file("נתונים.zip", 1)]);
+  await expect(page.getByRole("alert")).toHaveText(
+    "more.zip does not fit in this message, which can hold 8 MiB in all.",
+  );
+  const text = "界".repeat(100);
+  await send(page, text);
+  await expect(page.getByRole("alert")).toContainText("This is 1 KiB over the 8 MiB that a message can hold");
+  await page.reload();
+  await expect(composer(page)).toHaveValue(text);
+  await expect(page.locator(".composer .file")).toHaveText(["big.zip", "נתונים.zip"]);
+  await send(page, "界");
+  await expect(page.getByText("Delivered")).toBeVisible();
+  const prompt = agent.inputs[0]?.prompt as { text: string; attachments: { data: string }[] };
+  expect([prompt.text, ...prompt.attachments.map(({ data }) => Buffer.byteLength(data, "base64"))]).toEqual([
+    "界",
+    size,
+    1,
+  ]);
+  await page.reload();
+  await expect(composer(page)).toHaveValue("");
+  await expect(page.locator(".composer .file")).toHaveCount(0);
 });
 
 test("a prompt queues behind a turn, and can be withdrawn", async ({ page, world }) => {
@@ -84,6 +119,14 @@ test("an owner completes commands, attaches files, and picks model, mode and thi
   await expect(composer(page)).toBeVisible();
   await expect(page.getByRole("combobox")).toHaveCount(0);
   await expect(button(page, "Attach photos or files")).toBeHidden();
+
+  const dataTransfer = await page.evaluateHandle(() => {
+    const dropped = new DataTransfer();
+    dropped.items.add(new File(["x"], "dropped.txt"));
+    return dropped;
+  });
+  await composer(page).dispatchEvent("drop", { dataTransfer });
+  await expect(page.getByRole("alert")).toHaveText("From here, this agent cannot take attachments.");
 
   await agent.do(steering, ...capable.toReversed());
   await page.getByLabel("Model").selectOption("Opus");

@@ -1,5 +1,7 @@
 import { rmSync } from "node:fs";
 import { join } from "node:path";
+import { fromBinary } from "@bufbuild/protobuf";
+import { WatchResponseSchema } from "../src/protocol/messages";
 import { audit, button, expect, send, test, transcript } from "./rig/test";
 
 test("a page that was frozen while its connection died catches up on waking, not on a time-out", async ({
@@ -21,6 +23,10 @@ test("a page that was frozen while its connection died catches up on waking, not
   await caughtUp;
   await page.clock.resume();
   await expect(page.getByText("Line 201 of")).toBeInViewport();
+  // The page holds only a window of rows, so a search counts them.
+  await button(page, "Search").click();
+  await page.getByRole("searchbox").fill("filler");
+  await expect(page.getByText("1 of 201", { exact: true })).toBeVisible();
 });
 
 test("a connection that goes silent is replaced", async ({ page, world }) => {
@@ -53,6 +59,44 @@ test("a relay killed and emptied mid-turn leaves the transcript whole, and a wai
   const lines = Array.from({ length: 10 }, (_, i) => `Line ${i + 1} of the filler.`);
   await expect(transcript(page).locator(".row")).toHaveText([...lines, "in the lost inboxDelivered"]);
   expect(agent.prompts).toEqual(["in the lost inbox"]);
+});
+
+test("a prompt whose receipt is lost runs once, though relay and host restart and it is sent three times more", async ({
+  page,
+  world,
+}) => {
+  const first = await world.host();
+  let deaf = false;
+  await page.routeWebSocket("**/ws/watch", (socket) =>
+    socket.connectToServer().onMessage((message) => {
+      const { events, notice } = fromBinary(WatchResponseSchema, message as Buffer);
+      if (!deaf || (events.length === 0 && notice.case !== "reply")) socket.send(message);
+    }),
+  );
+  await page.route("**/sse/watch*", (route) => route.abort());
+  await page.clock.install();
+  await page.goto(await first.link());
+  await expect(page.getByRole("banner")).toContainText("Ready");
+  deaf = true;
+  await send(page, "only once");
+  await expect.poll(() => first.prompts).toEqual(["only once"]);
+  await first.exit();
+  await world.killRelay();
+  await world.startRelay();
+  const second = await world.host("-continue");
+  let resent = 0;
+  page.on("response", (response) => response.url().endsWith("/Send") && response.ok() && resent++);
+  await expect
+    .poll(() => page.clock.fastForward(2_000).then(() => resent), { intervals: [200] })
+    .toBeGreaterThanOrEqual(3);
+  await expect(page.getByText("Sending…")).toBeVisible();
+
+  deaf = false;
+  await page.evaluate(() => document.dispatchEvent(new Event("visibilitychange")));
+  await expect(page.getByText("Delivered")).toBeVisible();
+  await send(page, "the next");
+  await expect.poll(() => second.prompts).toEqual(["the next"]);
+  await expect(page.locator(".bubble")).toHaveText(["only once", "the next"]);
 });
 
 test("a clock ten minutes ahead, then behind, changes neither order nor renewal", async ({ page, world }) => {

@@ -61,6 +61,34 @@ test("an owner allows for the session and denies with a reason, in any order", a
   await expect(transcript(page)).toContainText("Allowed for the session by Phone");
 });
 
+test("five requests, two from a subagent, answered in reverse, each get their own decision", async ({
+  page,
+  world,
+}) => {
+  const agent = await world.host();
+  const answers = ["Allow", "Deny", "Deny", "Allow", "Deny"];
+  await agent.do({ startTurn: true });
+  for (const i of answers.keys()) {
+    const offered = options.map((option) => ({ ...option, id: `${option.label} ${i}` }));
+    const call = { name: "Bash", kind: "KIND_COMMAND", subject: `step ${i}` };
+    await agent.do({ parent: i % 2 ? "subagent" : "", request: { kind: "KIND_PERMISSION", call, options: offered } });
+  }
+  await page.goto(await agent.link());
+  const reversed = [...answers.entries()].reverse();
+  for (const [i, answer] of reversed) {
+    if (i > 0) await expect(card(page)).toContainText(`1 of ${i + 1}`);
+    if (i > 0) await button(page, "Previous request").click();
+    await expect(card(page)).toContainText(i % 2 ? `Asked by a subagentstep ${i}` : `step ${i}`);
+    await button(page, answer).click();
+  }
+  await expect
+    .poll(() => agent.decisions.map(({ optionId }) => optionId))
+    .toEqual(reversed.map(([i, answer]) => `${answer} ${i}`));
+  await expect(page.locator(".decided")).toHaveText(
+    answers.map((answer, i) => `${answer === "Allow" ? "Allowed" : "Denied"} by Samstep ${i}`),
+  );
+});
+
 test("a plan, a question and a request of an unknown kind each give a card", async ({ page, world }) => {
   const agent = await world.host();
   await page.goto(await agent.link());

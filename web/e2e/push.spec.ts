@@ -97,6 +97,10 @@ test("a push is sealed, opens in the worker, leads to its session, and heals whe
   );
   expect(shown).toEqual([["Secret title", "Needs your decision"]]);
 
+  // A window that a link has opened is not taken over, even one on the same session.
+  const projector = await context.newPage();
+  const link = world.inBrowser(await agent.link("view"), world.secureOrigin);
+  await projector.goto(link);
   await world.perch("approve", agent.session);
   await worker?.evaluate(async () => {
     const scope = self as unknown as WorkerScope;
@@ -108,7 +112,26 @@ test("a push is sealed, opens in the worker, leads to its session, and heals whe
   await expect(page).toHaveURL(`${world.secureOrigin}/s/${agent.session}`);
   await expect(transcript(page)).toContainText("Allowed by");
   await expect(card(page)).toBeHidden();
-  expect(context.pages()).toHaveLength(1);
+  expect(context.pages().map((open) => open.url())).toEqual([page.url(), link]);
+
+  // The browser replaces the subscription while no page is open.
+  await Promise.all([page.close(), projector.close()]);
+  await worker?.evaluate(
+    async ({ endpoint, keys }) => {
+      const getKey = (name: "p256dh" | "auth") => Uint8Array.from(keys[name]).buffer;
+      PushManager.prototype.subscribe = async () => ({ endpoint, getKey }) as PushSubscription;
+      PushManager.prototype.getSubscription = async () => null;
+      const work = await new Promise<unknown[]>((resolve) =>
+        self.dispatchEvent(
+          Object.assign(new Event("pushsubscriptionchange"), { waitUntil: (work: unknown) => resolve([work]) }),
+        ),
+      );
+      await Promise.all(work);
+    },
+    { endpoint: `${origin}/3`, keys: { p256dh: [...p256dh], auth: [...keys.authSecret] } },
+  );
+  await (await world.host()).askToRun("later");
+  await expect.poll(() => pushes.at(-1)?.path).toBe("/3");
 });
 
 test("the app can be installed, and starts with no network", async ({ page, context, world }) => {
@@ -123,4 +146,19 @@ test("the app can be installed, and starts with no network", async ({ page, cont
   await expect(page.getByText("Cannot reach the relay")).toBeVisible();
   world.browserWire.mend();
   await expect(page.getByText("No sessions yet")).toBeVisible();
+
+  await context.route("**/*", (route) => route.fulfill({ status: 502, body: "Bad gateway" }));
+  await page.reload();
+  await expect(page.getByText("The relay's address answered with HTTP 502.")).toBeVisible();
+});
+
+test("a worker that fails to install says so, and can be tried again", async ({ page, context, world }) => {
+  await world.begin();
+  await context.grantPermissions(["notifications"]);
+  await context.route("**/s/-", (route) => route.abort());
+  await pair(page, world, world.secureOrigin);
+  await page.getByRole("link", { name: "Devices and notifications" }).click();
+  await button(page, "Turn notifications on").click();
+  await expect(page.getByRole("alert")).toContainText("The app's files did not all load.");
+  await expect(button(page, "Turn notifications on")).toBeEnabled();
 });

@@ -1,7 +1,6 @@
 import { render } from "preact";
 import { root } from "./browser/site";
-import { isSessionId } from "./protocol/access";
-import { parseFragment } from "./protocol/link";
+import { parseFragment, parseSessionId } from "./protocol/link";
 import { SessionPage } from "./session/SessionPage";
 import { messageOf } from "./ui/hooks";
 import { Lazy } from "./ui/Lazy";
@@ -11,12 +10,10 @@ import { Screen } from "./ui/Screen";
 /** Chooses the page for this address. Moving between pages is the browser's own navigation. */
 function route() {
   const [page = "", id = ""] = location.pathname.slice(root.pathname.length).split("/");
-  const session = id.toLowerCase();
   const embedded = page === "embed";
+  let session = "";
   try {
-    if ((page === "s" || embedded) && !isSessionId(session)) {
-      throw new Error("This link is cut off or mistyped. Copy the whole of it, and try again.");
-    }
+    if (page === "s" || embedded) session = parseSessionId(id);
     // The one page that may be framed never touches this browser's sign-in.
     if (embedded || (page === "s" && location.hash)) {
       const access = parseFragment(session, location.hash);
@@ -43,5 +40,7 @@ function route() {
 }
 
 const container = document.getElementById("app");
-if (container) render(route(), container);
+// Some programs escape the # of a link.
+if (location.pathname.includes("%23")) location.replace(location.href.replace("%23", "#"));
+else if (container) render(route(), container);
 addEventListener("hashchange", () => location.reload());

@@ -8,6 +8,8 @@ import { Draft_Kind, EventSchema } from "../src/protocol/messages";
 import { Key } from "../src/protocol/seal";
 import { textOf } from "../src/protocol/transcript";
 
+import { fc } from "./seeded";
+
 const key = new Key("session", new Uint8Array(32));
 const id = new Uint8Array(16);
 
@@ -24,6 +26,23 @@ test("an event that a relay has moved becomes a notice, and does not count as se
   log.append({ ...envelope(1n, reply), seq: 2n });
   assert.deepEqual(log.transcript.items().map(textOf), ["hello", "Event 2 cannot be read. It is damaged or forged."]);
   assert.equal(log.seenSeq, 1n);
+});
+
+test("any bytes in an event give one event, and the next is still read", () => {
+  fc.assert(
+    fc.property(fc.uint8Array(), fc.boolean(), fc.string({ unit: "grapheme" }), (bytes, wellSealed, text) => {
+      const log = new Log(key);
+      log.append(envelope(1n, reply));
+      const sealed = key.seal({ kind: "event", number: 2n, id: uuidText(id) }, bytes);
+      log.append(create(EnvelopeSchema, { seq: 2n, id, sealed: wellSealed ? sealed : { ...sealed, payload: bytes } }));
+      log.append(envelope(3n, { case: "reply", value: { text } }));
+      assert.deepEqual(
+        log.events.map(({ seq }) => seq),
+        [1n, 2n, 3n],
+      );
+      assert.equal(log.transcript.placed.map(textOf).at(-1), text);
+    }),
+  );
 });
 
 test("trimming a long log keeps the open request and the draft, and leaves the rest to be fetched again", () => {

@@ -1,15 +1,18 @@
 import assert from "node:assert/strict";
 import { test } from "node:test";
 import { setImmediate as settle } from "node:timers/promises";
-import { create, fromBinary } from "@bufbuild/protobuf";
+import { create, fromBinary, toBinary } from "@bufbuild/protobuf";
 import { limits } from "../src/protocol/limits";
 import {
   Action,
   type Command,
+  CommandEnvelopeSchema,
   CommandSchema,
   EventSchema,
   Receipt_Status,
   ReceiptSchema,
+  Role,
+  SealedSchema,
 } from "../src/protocol/messages";
 import { Outbox, type Saved } from "../src/protocol/outbox";
 import { Refusal } from "../src/protocol/relay";
@@ -33,7 +36,7 @@ function rig(disk = new Map<string, Saved>(), refuse: (command: Command) => Refu
       sent.push({ command, payload: sealed.payload, ageMs });
     },
   });
-  outbox.restore([...disk.values()].reverse());
+  for (const saved of [...disk.values()].reverse()) outbox.restore(saved);
   const say = (text: string) => outbox.post({ case: "prompt", value: { text } }, 7n);
   return { outbox, sent, disk, say };
 }
@@ -122,10 +125,25 @@ test("a control command lapses, a prompt does not, and a clock set back makes ne
   assert.deepEqual([sent.at(-1)?.command.previousId, sent.at(-1)?.ageMs], ["", 600_000]);
 });
 
-test("a command past the limit is refused before it is queued", () => {
-  const { outbox, say } = rig();
-  assert.throws(() => say("x".repeat(limits.command)), /8 MiB/);
-  assert.equal(outbox.entries.length, 0);
+test("the largest command fits the relay's limit from any sender, and one byte more is refused before it is queued", () => {
+  const { outbox, disk, say } = rig();
+  // The id, the number seen, and the tags and lengths of the prompt and its text.
+  const largest = limits.commandBody - 38 - 2 - 5 - 5;
+  assert.throws(() => say("x".repeat(largest + 1)), /1 KiB over the 8 MiB/);
+  assert.throws(() => say("界".repeat(3 << 20)), /1,026 KiB over the 8 MiB/);
+  assert.deepEqual([outbox.entries.length, disk.size], [0, 0]);
+  outbox.close();
+  say("x".repeat(largest));
+  const [saved] = disk.values();
+  const envelope = create(CommandEnvelopeSchema, {
+    id: saved?.id,
+    viewerId: saved?.id,
+    ageMs: 2n ** 63n - 1n,
+    sender: { id: "0".repeat(32), name: "n".repeat(limits.name), role: Role.OWNER, expiresUnix: 2n ** 62n },
+    sealed: fromBinary(SealedSchema, saved?.sealed ?? new Uint8Array()),
+  });
+  const size = toBinary(CommandEnvelopeSchema, envelope).length;
+  assert.ok(size > limits.commandBody && size <= limits.command, `${size} bytes`);
 });
 
 test("a bounded set forgets its oldest id, and a repeat keeps its place", () => {

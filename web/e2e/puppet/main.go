@@ -44,6 +44,7 @@ func main() {
 	var options client.HostOptions
 	flag.StringVar(&options.Title, "title", "", "the session's title")
 	flag.BoolVar(&options.OutboundOnly, "outbound-only", false, "refuse every command")
+	flag.BoolVar(&options.Continue, "continue", false, "take up the folder's last session")
 	relay := flag.String("relay", "", "another address of the relay")
 	flag.Parse()
 	device, err := client.Open(client.Options{RelayURL: *relay})

@@ -20,11 +20,12 @@ export interface Running {
 export class World {
   readonly folder = mkdtempSync(join(tmpdir(), "perch-"));
   readonly project = join(this.folder, "shop");
+  readonly home = join(this.folder, "home");
   /** Between the browser and the relay, and between the hosts and the relay. */
   readonly browserWire = new Wire();
   readonly hostWire = new Wire();
   private readonly running: Running[] = [];
-  private readonly env = { PATH: process.env.PATH, HOME: this.folder, PERCH_HOME: join(this.folder, "home") };
+  private readonly env = { PATH: process.env.PATH, HOME: this.folder, PERCH_HOME: this.home };
   private relayFlags: string[] = [];
   private relayPort = 0;
   private relay: Running | undefined;

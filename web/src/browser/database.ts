@@ -1,5 +1,11 @@
-// IndexedDB holds what is too large for localStorage, and what the service worker must read.
+// All that the app stores is in one IndexedDB database, which the service worker can read too.
+// test/storage-v1.json has a record of each kind.
+import { root } from "./site";
+
+/** The format of every record. A browser will not open a database as an older version than it has. */
 const version = 1;
+/** Relays under different paths of one origin keep theirs apart, and can be upgraded apart. */
+export const databaseName = `perch:${root.pathname}`;
 const storeName = "records";
 
 const result = <T>(request: IDBRequest<T>) =>
@@ -11,9 +17,15 @@ const result = <T>(request: IDBRequest<T>) =>
 let opened: Promise<IDBDatabase> | undefined;
 
 async function open(): Promise<IDBDatabase> {
-  const request = indexedDB.open("perch", version);
+  const request = indexedDB.open(databaseName, version);
   request.onupgradeneeded = () => request.result.createObjectStore(storeName);
-  const database = await result(request);
+  const database = await result(request).catch((error: Error) => {
+    opened = undefined;
+    if (error.name !== "VersionError") throw error;
+    throw new Error(
+      "A newer Perch saved this browser's data, which is left as it is. Reload the page, or ask the relay's operator to upgrade.",
+    );
+  });
   database.onclose = database.onversionchange = () => {
     database.close();
     opened = undefined;
@@ -35,3 +47,12 @@ export async function transact<T>(mode: IDBTransactionMode, run: (store: IDBObje
 
 /** The records whose key starts with these parts. */
 export const under = (...parts: string[]): IDBKeyRange => IDBKeyRange.bound(parts, [...parts, []]);
+
+export const read = <T>(key: string[]): Promise<T | undefined> => transact("readonly", (store) => store.get(key));
+
+export async function write(key: string[], value: unknown): Promise<void> {
+  await transact("readwrite", (store) => store.put(value, key));
+}
+
+export const erase = (keys: string[] | IDBKeyRange): Promise<void> =>
+  transact("readwrite", (store) => store.delete(keys));

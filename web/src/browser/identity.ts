@@ -1,13 +1,10 @@
-// This browser's sign-in. It is in IndexedDB so that the service worker can open notices with it.
+// This browser's sign-in, and the settings that go with it.
 import { credentialId } from "../protocol/access";
 import { Account } from "../protocol/account";
 import { Device } from "../protocol/device";
-import { transact, under } from "./database";
-
-const format = 1;
+import { erase, read, under, write } from "./database";
 
 interface Stored {
-  format: number;
   secret: string;
   accountKeys: Uint8Array[];
 }
@@ -15,14 +12,8 @@ interface Stored {
 /** A candidate is saved before it signs in, so that neither a redirect nor a lost reply loses its secret. */
 type Slot = "device" | "candidate";
 
-/** Relays under different paths of one origin keep theirs apart. */
-const keyOf = (root: URL, slot: Slot) => [slot, root.pathname];
-
-export async function loadDevice(root: URL, slot: Slot = "device"): Promise<Device | undefined> {
-  const stored = await transact<Stored | undefined>("readonly", (store) => store.get(keyOf(root, slot)));
-  if (stored && stored.format > format) {
-    throw new Error("This browser was signed in by a newer Perch. Ask the relay's operator to upgrade.");
-  }
+export async function loadDevice(slot: Slot = "device"): Promise<Device | undefined> {
+  const stored = await read<Stored>(["identity", slot]);
   return (
     stored &&
     new Device(
@@ -32,14 +23,26 @@ export async function loadDevice(root: URL, slot: Slot = "device"): Promise<Devi
   );
 }
 
-export async function saveDevice(root: URL, { secret, accounts }: Device, slot: Slot = "device"): Promise<void> {
-  const stored: Stored = { format, secret, accountKeys: accounts.map(({ bytes }) => bytes) };
-  await transact("readwrite", (store) => store.put(stored, keyOf(root, slot)));
-  if (slot === "device") await transact("readwrite", (store) => store.delete(keyOf(root, "candidate")));
+export async function saveDevice({ secret, accounts }: Device, slot: Slot = "device"): Promise<void> {
+  await write(["identity", slot], { secret, accountKeys: accounts.map(({ bytes }) => bytes) } satisfies Stored);
+  if (slot === "device") await erase(["identity", "candidate"]);
 }
 
-export async function forgetDevice(root: URL, { secret }: Device): Promise<void> {
-  for (const key of [keyOf(root, "device"), keyOf(root, "candidate"), under("outbox", credentialId(secret))]) {
-    await transact("readwrite", (store) => store.delete(key));
-  }
+/** Reports whether it was this browser's sign-in: another tab may have signed in since, and that one is kept. */
+export async function forgetDevice({ secret }: Device): Promise<boolean> {
+  await erase(under("sender", credentialId(secret)));
+  const isCurrent = ((await loadDevice())?.secret ?? secret) === secret;
+  if (isCurrent) await erase(under("identity"));
+  return isCurrent;
 }
+
+interface Settings {
+  push: boolean;
+  /** When this browser left for the identity provider, in Unix milliseconds. */
+  signOnBegan: number;
+}
+
+export const setting = <Name extends keyof Settings>(name: Name) => read<Settings[Name]>(["identity", name]);
+
+export const saveSetting = <Name extends keyof Settings>(name: Name, value: Settings[Name]) =>
+  write(["identity", name], value);

@@ -1,26 +1,8 @@
-import { equalBytes } from "@noble/ciphers/utils.js";
 import { RelayService } from "../protocol/messages";
 import type { Tokens } from "../protocol/tokens";
-import { recall, remember } from "./local";
-import { address } from "./site";
-
-declare const trustedTypes:
-  | { createPolicy(name: string, rules: { createScriptURL(): string }): { createScriptURL(input: string): string } }
-  | undefined;
-
-let registered: Promise<ServiceWorkerRegistration> | undefined;
-
-/** Installs the service worker. It is missing on a plain-HTTP origin. */
-export function installWorker(): Promise<ServiceWorkerRegistration> | undefined {
-  if (!("serviceWorker" in navigator) || registered) return registered;
-  const createScriptURL = () => address("sw.js");
-  const policy =
-    typeof trustedTypes === "undefined" ? undefined : trustedTypes.createPolicy("perch-worker", { createScriptURL });
-  registered = navigator.serviceWorker
-    .register(policy?.createScriptURL("") ?? createScriptURL())
-    .then(() => navigator.serviceWorker.ready);
-  return registered;
-}
+import { saveSetting, setting } from "./identity";
+import { subscribe } from "./subscription";
+import { installedWorker, installWorker } from "./worker";
 
 /** Why this browser cannot have notifications, if it cannot. */
 export function whyNoPush(): string | undefined {
@@ -32,37 +14,36 @@ export function whyNoPush(): string | undefined {
   return undefined;
 }
 
-export const pushIsOn = (): boolean => recall("push") !== "" && !whyNoPush() && Notification.permission === "granted";
+export const pushIsOn = async (): Promise<boolean> =>
+  !whyNoPush() && Notification.permission === "granted" && (await setting("push")) === true;
 
 export async function setPush(tokens: Tokens, on: boolean): Promise<void> {
   if (on) {
+    // This comes first, because a browser asks only in answer to a tap.
     if ((await Notification.requestPermission()) !== "granted")
       throw new Error("The browser did not allow notifications.");
-    await subscribe(tokens);
+    const worker = await installWorker();
+    if (!worker) throw new Error("This browser runs no service workers here, and notifications need one.");
+    await subscribe(worker.pushManager, tokens);
   } else {
     await tokens.call(RelayService.method.setPush, {});
-    await (await (await installWorker())?.pushManager.getSubscription())?.unsubscribe();
+    await stopPushes();
   }
-  remember("push", on ? "on" : "");
+  await saveSetting("push", on);
 }
 
-/** Gives the relay a working subscription. Each visit does, since either side may have lost the last. */
-export async function subscribe(tokens: Tokens): Promise<void> {
-  const manager = (await installWorker())?.pushManager;
-  if (!manager) return;
-  const { pushKey } = await tokens.relay.call(RelayService.method.describeRelay, {});
-  const bytes = (buffer: ArrayBuffer | null) => new Uint8Array(buffer ?? []);
-  const isLive = async (subscription: PushSubscription) => {
-    const keys = { p256dh: bytes(subscription.getKey("p256dh")), auth: bytes(subscription.getKey("auth")) };
-    const { dead } = await tokens.call(RelayService.method.setPush, {
-      subscription: { endpoint: subscription.endpoint, ...keys },
-    });
-    return !dead;
-  };
-  const existing = await manager.getSubscription();
-  if (existing && equalBytes(bytes(existing.options.applicationServerKey), pushKey) && (await isLive(existing))) return;
-  await existing?.unsubscribe();
-  if (!(await isLive(await manager.subscribe({ userVisibleOnly: true, applicationServerKey: pushKey.slice() })))) {
-    throw new Error("The browser's push service refuses its own subscription. Try again later.");
-  }
+/** On each visit: keeps the worker installed, and the subscription alive if there should be one. */
+export async function keepWorking(tokens: Tokens): Promise<void> {
+  const worker = await installWorker();
+  if (worker && (await pushIsOn())) await subscribe(worker.pushManager, tokens);
+}
+
+export async function stopPushes(): Promise<void> {
+  await (await (await installedWorker())?.pushManager?.getSubscription())?.unsubscribe();
+  await closeNotifications();
+}
+
+/** Takes back one session's notifications, or all. */
+export async function closeNotifications(session?: string): Promise<void> {
+  for (const shown of (await (await installedWorker())?.getNotifications?.({ tag: session })) ?? []) shown.close();
 }

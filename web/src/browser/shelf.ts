@@ -1,32 +1,43 @@
 import { type Access, credentialId } from "../protocol/access";
 import type { Saved, Shelf } from "../protocol/outbox";
-import { transact, under } from "./database";
+import type { Part, UnsentShelf } from "../protocol/unsent";
+import { erase, read, transact, under, write } from "./database";
 
-/** Keeps one sender's outbox for one session. Each command is its own record, so tabs do not overwrite each other. */
-export class BrowserShelf implements Shelf {
-  /** The browser refused to store something, so the outbox lasts only as long as the page. */
-  broken = false;
+/** Keeps what one sender has for one session. Each command is its own record, so tabs do not overwrite each other. */
+export class BrowserShelf implements Shelf, UnsentShelf {
+  /** Why the browser refused to store something, which then lasts only as long as the page. */
+  problem: string | undefined;
   private readonly owner: string[];
 
-  constructor({ secret, session }: Access) {
-    this.owner = ["outbox", credentialId(secret), session];
+  constructor({ secret, session }: Pick<Access, "secret" | "session">) {
+    this.owner = ["sender", credentialId(secret), session];
   }
 
   async load(): Promise<Saved[]> {
-    return (await this.attempt(transact<Saved[]>("readonly", (store) => store.getAll(under(...this.owner))))) ?? [];
+    const outbox = under(...this.owner, "outbox");
+    return (await this.attempt(transact<Saved[]>("readonly", (store) => store.getAll(outbox)))) ?? [];
   }
 
   put(saved: Saved): void {
-    void this.attempt(transact("readwrite", (store) => store.put(saved, [...this.owner, saved.id])));
+    void this.attempt(write([...this.owner, "outbox", saved.id], saved));
   }
 
   remove(id: string): void {
-    void this.attempt(transact("readwrite", (store) => store.delete([...this.owner, id])));
+    void this.attempt(erase([...this.owner, "outbox", id]));
+  }
+
+  loadUnsent(part: Part): Promise<Uint8Array | undefined> {
+    return this.attempt(read([...this.owner, "unsent", part]));
+  }
+
+  putUnsent(part: Part, sealed: Uint8Array | undefined): void {
+    const key = [...this.owner, "unsent", part];
+    void this.attempt(sealed ? write(key, sealed) : erase(key));
   }
 
   private attempt<T>(work: Promise<T>): Promise<T | undefined> {
-    return work.catch(() => {
-      this.broken = true;
+    return work.catch((error: Error | null) => {
+      this.problem = error?.message ?? "";
       return undefined;
     });
   }

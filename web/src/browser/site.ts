@@ -1,7 +1,7 @@
 import { Relay } from "../protocol/relay";
 
-/** The app's root, which may be under a path. Every script is served from its assets folder. */
-export const root = new URL("..", import.meta.url);
+/** The app's root, which may be under a path. The service worker is served from it, and other scripts from a folder in it. */
+export const root = "registration" in globalThis ? new URL(".", location.href) : new URL("..", import.meta.url);
 
 export const relay = new Relay(root);
 

@@ -1,12 +1,12 @@
 // The pages that use this browser's own sign-in rather than a link.
-import { useEffect, useLayoutEffect, useMemo, useState } from "preact/hooks";
+import { useCallback, useEffect, useLayoutEffect, useMemo, useState } from "preact/hooks";
 import { loadDevice } from "../browser/identity";
-import { installWorker, pushIsOn, subscribe } from "../browser/push";
-import { relay, root } from "../browser/site";
+import { closeNotifications, keepWorking } from "../browser/push";
+import { relay } from "../browser/site";
 import type { Device } from "../protocol/device";
 import { Tokens } from "../protocol/tokens";
 import { SessionPage } from "../session/SessionPage";
-import { useTask } from "../ui/hooks";
+import { useTask, useWake } from "../ui/hooks";
 import { Screen } from "../ui/Screen";
 import { Devices } from "./Devices";
 import { Home } from "./Home";
@@ -21,7 +21,7 @@ interface Props {
 export function DeviceApp({ page, session }: Props) {
   const task = useTask();
   const [found, setFound] = useState<{ device: Device | undefined }>();
-  useLayoutEffect(() => void task.run(async () => setFound({ device: await loadDevice(root) })), []);
+  useLayoutEffect(() => void task.run(async () => setFound({ device: await loadDevice() })), []);
   if (task.problem) {
     return (
       <Screen icon="alert" title="This browser's sign-in cannot be read">
@@ -38,8 +38,13 @@ export function DeviceApp({ page, session }: Props) {
 function SignedIn({ page, session, device }: Props & { device: Device }) {
   const tokens = useMemo(() => new Tokens(relay, { secret: device.secret }), [device]);
   const access = useMemo(() => (session ? device.access(session) : undefined), [device, session]);
-  // The page works without either, and the next visit tries again.
-  useEffect(() => void (pushIsOn() ? subscribe(tokens) : installWorker())?.catch(console.warn), [tokens]);
+  // The page works without the worker, and the next visit tries again.
+  useEffect(() => void keepWorking(tokens).catch(console.warn), [tokens]);
+  const dismiss = useCallback(() => {
+    if (session && !document.hidden) closeNotifications(session).catch(console.warn);
+  }, [session]);
+  useEffect(dismiss, [dismiss]);
+  useWake(dismiss);
   if (session) return access ? <SessionPage access={access} device={device} /> : <NoKey />;
   return page === "devices" ? <Devices device={device} tokens={tokens} /> : <Home device={device} tokens={tokens} />;
 }

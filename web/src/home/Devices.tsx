@@ -1,8 +1,6 @@
 import { equalBytes } from "@noble/ciphers/utils.js";
 import { useLayoutEffect, useState } from "preact/hooks";
-import { forgetDevice, saveDevice } from "../browser/identity";
-import { forgetAll } from "../browser/local";
-import { address, root } from "../browser/site";
+import { saveDevice } from "../browser/identity";
 import { credentialId } from "../protocol/access";
 import { Account } from "../protocol/account";
 import { type Device, signsOut } from "../protocol/device";
@@ -17,6 +15,7 @@ import { Problem } from "../ui/Screen";
 import { Sheet } from "../ui/Sheet";
 import { Notifications } from "./Notifications";
 import { PairingOffer } from "./PairingOffer";
+import { forget } from "./signIn";
 import { SignedOut } from "./Welcome";
 
 interface Props {
@@ -52,14 +51,12 @@ export function Devices({ device, tokens }: Props) {
     await revoke(ownId).catch((error: unknown) => {
       if (Refusal.of(error).reason !== Reason.BAD_CREDENTIAL) throw error;
     });
-    await forgetDevice(root, device);
-    forgetAll();
-    location.replace(address("./"));
+    await forget(device);
   };
   const resetKey = async () => {
     const account = Account.random();
     device.accounts.unshift(account);
-    await saveDevice(root, device);
+    await saveDevice(device);
     await tokens.call(RelayService.method.resetKey, { keyFingerprint: account.fingerprint() });
   };
   // After a reset that did not reach the relay, our first key is not the current one.

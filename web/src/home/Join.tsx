@@ -1,14 +1,13 @@
 import { useLayoutEffect, useState } from "preact/hooks";
-import { recall, remember } from "../browser/local";
 import { limits } from "../protocol/limits";
-import { parseSecret } from "../protocol/link";
+import { cutOff, parseSecret } from "../protocol/link";
 import { Reason } from "../protocol/messages";
 import { Refusal } from "../protocol/relay";
 import { Confirm } from "../ui/Confirm";
 import { useTask } from "../ui/hooks";
 import { OpenLink } from "../ui/OpenLink";
 import { Problem, Screen } from "../ui/Screen";
-import { browserName, login, pair, signingOn } from "./signIn";
+import { browserName, isBackFromSignOn, login, pair } from "./signIn";
 
 /**
  * Spends a pairing link or an invite. It waits for a tap: the link works once,
@@ -31,14 +30,13 @@ export function Join({ kind, signedIn }: { kind: "pair" | "login"; signedIn: boo
       }
     });
   useLayoutEffect(() => {
-    if (kind === "login" && recall(signingOn)) void join();
-    remember(signingOn, "");
+    if (kind === "login") isBackFromSignOn().then((back) => (back ? join() : undefined), console.warn);
   }, []);
 
   if (!secret) {
     return (
       <Screen icon="alert" title="This link cannot be opened">
-        <p>This link is cut off or mistyped. Copy the whole of it, with everything after the #, and try again.</p>
+        <p>{cutOff}</p>
         <OpenLink />
       </Screen>
     );
@@ -74,7 +72,12 @@ export function Join({ kind, signedIn }: { kind: "pair" | "login"; signedIn: boo
         It will be able to read and steer all your sessions. The link works once: to use it on a computer instead, give
         it to <code>perch login</code>.
       </p>
-      {signedIn && <p class="problem">This browser is already signed in. Going on replaces that sign-in.</p>}
+      {signedIn && (
+        <p class="problem">
+          This browser is already signed in. Going on replaces that sign-in, and keeps its keys. Stop here unless you
+          made this link, or asked for it.
+        </p>
+      )}
       <form
         class="open-link"
         onSubmit={(event) => {

@@ -1,3 +1,4 @@
+import { useLayoutEffect, useState } from "preact/hooks";
 import { pushIsOn, setPush, whyNoPush } from "../browser/push";
 import type { Tokens } from "../protocol/tokens";
 import { useTask } from "../ui/hooks";
@@ -7,7 +8,9 @@ import { Problem } from "../ui/Screen";
 
 export function Notifications({ tokens }: { tokens: Tokens }) {
   const task = useTask();
-  const on = pushIsOn();
+  const [on, setOn] = useState<boolean>();
+  const look = async () => setOn(await pushIsOn());
+  useLayoutEffect(() => void task.run(look), []);
   const obstacle = whyNoPush();
   return (
     <Section title="Notifications">
@@ -16,8 +19,13 @@ export function Notifications({ tokens }: { tokens: Tokens }) {
           `${on ? "You are" : "Be"} told here when a session needs you or finishes, unless you are looking at it.`}
       </p>
       <Problem text={task.problem} />
-      {!obstacle && (
-        <button type="button" class="button" disabled={task.busy} onClick={() => task.run(() => setPush(tokens, !on))}>
+      {!obstacle && on !== undefined && (
+        <button
+          type="button"
+          class="button"
+          disabled={task.busy}
+          onClick={() => task.run(() => setPush(tokens, !on).then(look))}
+        >
           <Icon name="bell" />
           Turn notifications {on ? "off" : "on"}
         </button>

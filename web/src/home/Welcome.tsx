@@ -4,10 +4,11 @@ import { relay } from "../browser/site";
 import type { Device } from "../protocol/device";
 import { Reason, RelayService } from "../protocol/messages";
 import type { Refusal } from "../protocol/relay";
+import { Confirm } from "../ui/Confirm";
 import { useTask } from "../ui/hooks";
 import { OpenLink } from "../ui/OpenLink";
 import { Problem, Screen } from "../ui/Screen";
-import { signOn } from "./signIn";
+import { forget, signOn } from "./signIn";
 
 /** Shown only where the relay has an identity provider. */
 function SignOn({ lapsed }: { lapsed?: Device }) {
@@ -24,6 +25,28 @@ function SignOn({ lapsed }: { lapsed?: Device }) {
         </button>
       )}
       <Problem text={task.problem} />
+    </>
+  );
+}
+
+/** A refusal does not erase the keys by itself: a relay that has lost its records gives the same one. */
+function Forget({ device }: { device: Device }) {
+  const [asking, setAsking] = useState(false);
+  return (
+    <>
+      <button type="button" class="link quiet" onClick={() => setAsking(true)}>
+        Remove my keys from this browser
+      </button>
+      {asking && (
+        <Confirm
+          title="Remove your keys?"
+          action="Remove them"
+          onConfirm={() => forget(device)}
+          onClose={() => setAsking(false)}
+        >
+          If none of your other devices has them, nothing can read your earlier sessions.
+        </Confirm>
+      )}
     </>
   );
 }
@@ -47,6 +70,7 @@ export function SignedOut({ device, problem }: { device: Device; problem: Refusa
       <Screen icon="clock" title="It is time to sign in again">
         <p>This relay asks everyone to sign in now and then. Your sessions and keys are as you left them.</p>
         <SignOn lapsed={device} />
+        <Forget device={device} />
       </Screen>
     );
   }
@@ -57,6 +81,7 @@ export function SignedOut({ device, problem }: { device: Device; problem: Refusa
       </p>
       <OpenLink />
       <SignOn />
+      <Forget device={device} />
     </Screen>
   );
 }

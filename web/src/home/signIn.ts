@@ -1,15 +1,16 @@
-// The ways in: a pairing link, an invite, and single sign-on, which ends in an invite.
-import { loadDevice, saveDevice } from "../browser/identity";
-import { remember } from "../browser/local";
-import { address, relay, root } from "../browser/site";
+// The ways in (a pairing link, an invite, and single sign-on, which ends in an invite) and the way out.
+import { equalBytes } from "@noble/ciphers/utils.js";
+import { forgetDevice, loadDevice, saveDevice, saveSetting, setting } from "../browser/identity";
+import { stopPushes } from "../browser/push";
+import { address, relay } from "../browser/site";
 import { credentialId, newSecret } from "../protocol/access";
 import { Account } from "../protocol/account";
 import { Device } from "../protocol/device";
 import { RelayService } from "../protocol/messages";
 import { Pairing } from "../protocol/pairing";
 
-/** Set while this browser is away at the identity provider. */
-export const signingOn = "signing-on";
+/** After this long, a login link is no longer taken for the end of a sign-on that this browser began. */
+const signOnMs = 10 * 60_000;
 
 /** Such as "Safari on iPhone". */
 export function browserName(): string {
@@ -29,15 +30,15 @@ export function browserName(): string {
 
 /** Who is about to sign in: a new secret, with this browser's keys or a key that becomes the user's if they have none. */
 async function candidate(): Promise<Device> {
-  const saved = await loadDevice(root, "candidate");
+  const saved = await loadDevice("candidate");
   if (saved) return saved;
-  const fresh = new Device(newSecret(), (await loadDevice(root))?.accounts ?? [Account.random()]);
-  await saveDevice(root, fresh, "candidate");
+  const fresh = new Device(newSecret(), (await loadDevice())?.accounts ?? [Account.random()]);
+  await saveDevice(fresh, "candidate");
   return fresh;
 }
 
 async function enter(device: Device): Promise<void> {
-  await saveDevice(root, device);
+  await saveDevice(device);
   // A browser short of room may otherwise throw the keys away.
   void navigator.storage?.persist();
   location.replace(address("./"));
@@ -48,14 +49,19 @@ export async function pair(secret: string, deviceName: string): Promise<void> {
   const { secret: own } = await candidate();
   const request = { invite: pairing.invite, deviceId: credentialId(own), deviceName };
   const { keyring } = await relay.call(RelayService.method.login, request);
-  await enter(new Device(own, pairing.open(keyring)));
+  const brought = pairing.open(keyring);
+  // This browser may be the last to hold the keys to some earlier sessions.
+  const earlier = (await loadDevice())?.accounts.filter(
+    ({ bytes }) => !brought.some((key) => equalBytes(key.bytes, bytes)),
+  );
+  await enter(new Device(own, [...brought, ...(earlier ?? [])]));
 }
 
 export async function login(invite: string, deviceName: string, options?: { resetKey: true }): Promise<void> {
   let device = await candidate();
   if (options?.resetKey) {
     device = new Device(device.secret, [Account.random(), ...device.accounts]);
-    await saveDevice(root, device, "candidate");
+    await saveDevice(device, "candidate");
   }
   const keyFingerprint = device.accounts[0]?.fingerprint();
   await relay.call(RelayService.method.login, {
@@ -70,8 +76,21 @@ export async function login(invite: string, deviceName: string, options?: { rese
 
 /** Goes to the identity provider. A device whose sign-on has only lapsed goes as itself. */
 export async function signOn(lapsed?: Device): Promise<void> {
-  if (lapsed) await saveDevice(root, lapsed, "candidate");
+  if (lapsed) await saveDevice(lapsed, "candidate");
   const { secret } = await candidate();
-  remember(signingOn, "yes");
+  await saveSetting("signOnBegan", Date.now());
   location.assign(address(`auth/start?device=${credentialId(secret)}&to=app`));
+}
+
+/** Reports, once, that this browser has just come back from the identity provider. */
+export async function isBackFromSignOn(): Promise<boolean> {
+  const began = (await setting("signOnBegan")) ?? 0;
+  await saveSetting("signOnBegan", 0);
+  return Math.abs(Date.now() - began) < signOnMs;
+}
+
+/** Leaves nothing of a sign-in in this browser. */
+export async function forget(device: Device): Promise<void> {
+  if (await forgetDevice(device)) await stopPushes().catch(console.warn);
+  location.replace(address("./"));
 }

@@ -4,6 +4,8 @@ export const limits = {
   event: 256 << 10,
   /** Bytes in one command, attachments included. */
   command: 8 << 20,
+  /** The same, less room for the envelope around it. */
+  commandBody: (8 << 20) - 1024,
   /** Bytes, and commands, that may wait for a host. */
   inbox: 32 << 20,
   inboxCommands: 1000,

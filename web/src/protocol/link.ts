@@ -2,7 +2,7 @@
 import { equalBytes } from "@noble/ciphers/utils.js";
 import { sha256 } from "@noble/hashes/sha2.js";
 import { concatBytes, utf8ToBytes } from "@noble/hashes/utils.js";
-import { type Access, secretSize } from "./access";
+import { type Access, isSessionId, secretSize } from "./access";
 import { fromBase64, toBase64Url } from "./bytes";
 import { Key } from "./seal";
 
@@ -21,31 +21,54 @@ export function formatFragment(session: string, secret: string, readKey: Key, co
   return toBase64Url(concatBytes(body, check(session, body)));
 }
 
-/** The bytes of a fragment, without the line breaks and closing punctuation that mail and chat add. */
-function fragmentBytes(fragment: string): Uint8Array {
-  const text = /^[\w-]*/.exec(fragment.replace(/^#|\s|%(20|0A|0D|09)/gi, ""))?.[0] ?? "";
-  return fromBase64(text.length % 4 === 1 ? text.slice(0, -1) : text);
+export const cutOff =
+  "This link is cut off or mistyped. Copy the whole of it, with everything after the #, and try again.";
+
+/** An id or a fragment without what mail, chat and an address bar put in and around it. */
+function letters(text: string): string {
+  return text
+    .replace(/%([0-9a-f]{2})/gi, (_, hex) => String.fromCharCode(Number.parseInt(hex, 16)))
+    .replace(/[^\w-]/g, "");
+}
+
+/** The first bytes of a fragment. What follows them may be the rest of a sentence. */
+function firstBytes(text: string, size: number): Uint8Array | undefined {
+  const start = text.slice(0, Math.ceil((size * 4) / 3));
+  const bytes = start.length % 4 === 1 ? undefined : fromBase64(start);
+  return bytes?.length === size && toBase64Url(bytes) === start ? bytes : undefined;
+}
+
+/** Reads a session's id from a link's path, or throws an error for people. */
+export function parseSessionId(text: string): string {
+  const id = letters(text).toLowerCase();
+  if (!isSessionId(id)) throw new Error(cutOff);
+  return id;
 }
 
 /** Reads the fragment of a login or pairing link, which is one secret. */
 export function parseSecret(fragment: string): string | undefined {
-  const bytes = fragmentBytes(fragment);
-  return bytes.length === secretSize ? toBase64Url(bytes) : undefined;
+  const bytes = firstBytes(letters(fragment), secretSize);
+  return bytes && toBase64Url(bytes);
 }
 
-/** Reads a link's fragment, or throws an error for people. */
-export function parseFragment(session: string, fragment: string): Access {
-  const bytes = fragmentBytes(fragment);
-  const body = bytes.subarray(0, -checkSize);
-  const intact = equalBytes(check(session, body), bytes.subarray(-checkSize));
-  if (intact && body[0] !== version) {
+/** A session link's fragment as it was made, or an error for people. */
+export function intactFragment(session: string, fragment: string): Uint8Array {
+  const text = letters(fragment);
+  const sizes = [controlAt + keySize + checkSize, controlAt + checkSize];
+  const isIntact = (bytes?: Uint8Array) =>
+    bytes && equalBytes(check(session, bytes.subarray(0, -checkSize)), bytes.subarray(-checkSize));
+  // A newer link may be of any length.
+  const bytes = [...sizes, (text.length * 3) >> 2].map((size) => firstBytes(text, size)).find(isIntact);
+  if (bytes && bytes[0] !== version) {
     throw new Error("This link was made by a newer Perch. Ask the relay's operator to upgrade.");
   }
-  if (!intact || (body.length !== controlAt && body.length !== controlAt + keySize)) {
-    throw new Error(
-      "This link is cut off or mistyped. Copy the whole of it, with everything after the #, and try again.",
-    );
-  }
+  if (!bytes || !sizes.includes(bytes.length)) throw new Error(cutOff);
+  return bytes;
+}
+
+/** Reads a session link's fragment, or throws an error for people. */
+export function parseFragment(session: string, fragment: string): Access {
+  const body = intactFragment(session, fragment).subarray(0, -checkSize);
   const controlKey = body.length > controlAt ? new Key(session, body.slice(controlAt)) : undefined;
   return {
     session,

@@ -17,7 +17,7 @@ export class Log {
   /** The oldest number that the relay keeps. */
   firstKept = 1n;
   /** The relay's last number when the stream opened. */
-  private openedHead = 0n;
+  private openedHead: bigint | undefined;
   private stateSeq = 0n;
   private pinned: Event[] = [];
   private sizes: number[] = [];
@@ -31,7 +31,7 @@ export class Log {
 
   /** Whether the first page is all here. */
   get loaded(): boolean {
-    return (this.events.at(-1)?.seq ?? 0n) >= this.openedHead;
+    return this.openedHead !== undefined && (this.events.at(-1)?.seq ?? 0n) >= this.openedHead;
   }
 
   opened({ firstSeq, headSeq, snapshot }: Opened): void {

@@ -59,8 +59,6 @@ export interface OutboxPorts {
   changed(): void;
 }
 
-/** Room for the envelope around a command. */
-const wrappingBytes = 1024;
 /** How long after a control command lapses its receipt may still be on the way. */
 const lateReceiptMs = 5_000;
 
@@ -82,16 +80,15 @@ export class Outbox {
     return this.held;
   }
 
-  /** Takes up what an earlier visit left unsettled. */
-  restore(saved: Saved[]): void {
-    for (const { id, order, madeUnixMs, sealed: bytes, problem } of saved.sort((a, b) => a.order - b.order)) {
-      const sealed = fromBinary(SealedSchema, bytes);
-      const command = fromBinary(CommandSchema, this.ports.key.open({ kind: "command", id }, sealed));
-      const madeAt = performance.now() - Math.max(0, Date.now() - madeUnixMs);
-      const stage = problem === undefined ? "sending" : "failed";
-      this.held.push({ command, stage, problem, sealed, order, madeUnixMs, madeAt, due: true });
-      this.posted.add(id);
-    }
+  /** Takes up a command that an earlier visit left unsettled. */
+  restore({ id, order, madeUnixMs, sealed: bytes, problem }: Saved): void {
+    const sealed = fromBinary(SealedSchema, bytes);
+    const command = fromBinary(CommandSchema, this.ports.key.open({ kind: "command", id }, sealed));
+    const madeAt = performance.now() - Math.max(0, Date.now() - madeUnixMs);
+    const stage = problem === undefined ? "sending" : "failed";
+    this.held.push({ command, stage, problem, sealed, order, madeUnixMs, madeAt, due: true });
+    this.held.sort((a, b) => a.order - b.order);
+    this.posted.add(id);
   }
 
   /** Queues a command, or throws an error for people. A control command names its run. */
@@ -99,8 +96,11 @@ export class Outbox {
     const previousId = this.held.findLast(unanswered)?.command.id ?? "";
     const command = create(CommandSchema, { id: newUuid(), previousId, seenSeq, runId, body });
     const plain = toBinary(CommandSchema, command);
-    if (plain.length + wrappingBytes > limits.command) {
-      throw new Error("A message can hold 8 MiB with its attachments. Remove some, and send them separately.");
+    if (plain.length > limits.commandBody) {
+      const over = Math.ceil((plain.length - limits.commandBody) / 1024).toLocaleString("en");
+      throw new Error(
+        `This is ${over} KiB over the 8 MiB that a message can hold, attachments included. Send it in parts.`,
+      );
     }
     const waiting = this.held.reduce((size, { sealed }) => size + sealed.payload.length, plain.length);
     if (waiting > limits.inbox || this.held.length >= limits.inboxCommands) {

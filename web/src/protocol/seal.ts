@@ -19,7 +19,7 @@ const nonceSize = 12;
 
 /** Where a payload belongs. It opens nowhere else. */
 export interface Place {
-  kind: "event" | "draft" | "command" | "reply" | "push" | "pairing";
+  kind: "event" | "draft" | "command" | "reply" | "push" | "pairing" | "unsent";
   number?: bigint;
   id?: string;
 }

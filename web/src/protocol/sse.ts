@@ -35,8 +35,10 @@ async function read(
     rest = lines.pop() ?? "";
     for (const line of lines) {
       signal.throwIfAborted();
-      if (line.startsWith("id: ")) id = line.slice(4);
-      if (line.startsWith("data: ")) take(fromBinary(WatchResponseSchema, fromBase64(line.slice(6))), id);
+      // The relay writes each event's data on one line. A proxy may write the lines anew, with CRLF or no space.
+      const [, field, value = ""] = /^(id|data): ?([^\r]*)/.exec(line) ?? [];
+      if (field === "id") id = value;
+      if (field === "data") take(fromBinary(WatchResponseSchema, fromBase64(value)), id);
     }
   }
 }

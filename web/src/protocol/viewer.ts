@@ -27,6 +27,7 @@ import type { Refusal, Relay } from "./relay";
 import { digest, type Key, SealError } from "./seal";
 import { Stream } from "./stream";
 import { Tokens } from "./tokens";
+import { loadUnsent, type SavedUnsent, Unsent, type UnsentShelf } from "./unsent";
 
 /** How often unanswered commands go again while the host is online. */
 const resendMs = 5_000;
@@ -42,22 +43,25 @@ export class Viewer {
   log: Log;
   connection: Connection = { phase: "opening" };
   hostOnline = false;
+  /** How often the relay has had us forget the log and read it afresh. */
+  resets = 0;
   /** Who the relay says we are, once it has. */
   sender: Sender | undefined;
   /** Only a viewer with a control key has these. */
-  private control: { key: Key; outbox: Outbox; queries: Queries } | undefined;
+  private control: { key: Key; outbox: Outbox; queries: Queries; unsent: Unsent } | undefined;
   readonly tokens: Tokens;
   private readonly id: string;
   private readonly stream: Stream;
   private readonly listeners = new Set<() => void>();
-  private saved: Saved[] = [];
+  /** What an earlier visit left, until there is a key to open it with. */
+  private saved: [Saved[], SavedUnsent] | undefined;
   private paging: Promise<void> | undefined;
   private timer: ReturnType<typeof setInterval> | undefined;
 
   constructor(
     relay: Relay,
     readonly access: Access,
-    private readonly shelf: Shelf,
+    private readonly shelf: Shelf & UnsentShelf,
     tail = 100,
   ) {
     const { session: sessionId, secret, claim } = access;
@@ -77,7 +81,7 @@ export class Viewer {
       this.outbox?.lapse();
       if (this.connection.phase === "live" && this.hostOnline) this.outbox?.resend();
     }, resendMs);
-    if (this.access.controlKey) this.saved = await this.shelf.load();
+    if (this.access.controlKey) this.saved = await Promise.all([this.shelf.load(), loadUnsent(this.shelf)]);
     await this.stream.run();
     this.close();
   }
@@ -106,6 +110,10 @@ export class Viewer {
 
   get outbox(): Outbox | undefined {
     return this.control?.outbox;
+  }
+
+  get unsent(): Unsent {
+    return this.controls().unsent;
   }
 
   /** Sends a prompt or a withdrawal. */
@@ -206,8 +214,11 @@ export class Viewer {
     if (problem.action === Action.RESET) {
       this.log = new Log(this.access.readKey);
       this.outbox?.reset();
+      this.resets++;
+      this.connection = { phase: "opening" };
+    } else {
+      this.connection = { phase: problem.action === Action.STOP ? "stopped" : "retrying", problem };
     }
-    this.connection = { phase: problem.action === Action.STOP ? "stopped" : "retrying", problem };
     this.changed();
   }
 
@@ -221,8 +232,13 @@ export class Viewer {
         command: { id, sender, sealed, viewerId: this.id, ageMs: BigInt(ageMs) },
       });
     const outbox = new Outbox({ key, shelf: this.shelf, send, changed: () => this.changed() });
-    this.control = { key, outbox, queries: new Queries({ key, send }) };
-    skipUnreadable(() => outbox.restore(this.saved.splice(0)));
+    const unsent = new Unsent(key, this.shelf);
+    this.control = { key, outbox, queries: new Queries({ key, send }), unsent };
+    const [commands = [], parts] = this.saved ?? [];
+    this.saved = undefined;
+    // One at a time, so that a damaged record does not take the rest with it.
+    for (const command of commands) skipUnreadable(() => outbox.restore(command));
+    if (parts) skipUnreadable(() => unsent.restore(parts));
   }
 
   private presence(online: boolean): void {
@@ -257,7 +273,7 @@ export class Viewer {
   }
 }
 
-/** Drafts and replies may be lost anyway, so one that does not open is as good as lost. */
+/** A draft, a reply or a stored record that does not open is as good as lost, and no reason to lose the stream. */
 function skipUnreadable(read: () => void): void {
   try {
     read();

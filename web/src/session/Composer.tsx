@@ -1,16 +1,15 @@
 import type { Ref } from "preact";
 import { useImperativeHandle, useRef, useState } from "preact/hooks";
 import { readAttachment } from "../browser/files";
-import { recall, remember } from "../browser/local";
 import { type Attachment, Capability, type Menu, Role, type SendPrompt } from "../protocol/messages";
-import { useMedia, useTask } from "../ui/hooks";
+import { messageOf, useMedia, useRedraw, useTask } from "../ui/hooks";
 import { IconButton } from "../ui/Icon";
 import { composing } from "../ui/keys";
 import { Problem } from "../ui/Screen";
 import { Attachments } from "./Attachments";
 import { useSession } from "./context";
 import { Interrupt } from "./Interrupt";
-import { may } from "./roles";
+import { may, whyLacking } from "./roles";
 
 export interface ComposerHandle {
   /** Takes back a prompt that was not delivered. */
@@ -26,9 +25,9 @@ interface Props {
 
 export function Composer({ handle, menu, onSlash, onSent }: Props) {
   const viewer = useSession();
-  const draftName = `draft:${viewer.access.session}:${viewer.sender?.id}`;
-  const [text, setText] = useState(() => recall(draftName));
-  const [files, setFiles] = useState<Attachment[]>([]);
+  const { unsent } = viewer;
+  const { text, attachments: files } = unsent;
+  const redraw = useRedraw();
   /** The highlighted completion, or -1 once they are dismissed. */
   const [highlighted, setHighlighted] = useState(0);
   const area = useRef<HTMLTextAreaElement>(null);
@@ -38,10 +37,14 @@ export function Composer({ handle, menu, onSlash, onSent }: Props) {
   const touch = useMedia("(pointer: coarse)");
 
   const write = (next: string) => {
-    setText(next);
+    unsent.setText(next);
     setHighlighted(0);
-    remember(draftName, next);
+    redraw();
     if (next === "/") onSlash();
+  };
+  const setFiles = (next: Attachment[]) => {
+    unsent.setAttachments(next);
+    redraw();
   };
   useImperativeHandle(handle, () => ({
     restore(prompt) {
@@ -65,13 +68,19 @@ export function Composer({ handle, menu, onSlash, onSent }: Props) {
   const takesFiles = may(viewer, Role.PROMPT, Capability.ATTACHMENTS);
   const attach = (list: FileList | null | undefined, event: Event) => {
     const chosen = [...(list ?? [])];
-    if (!takesFiles || chosen.length === 0) return;
+    if (chosen.length === 0) return;
+    // A browser would otherwise leave the page, to show a dropped file.
     event.preventDefault();
     void task.run(async () => {
+      if (!takesFiles) throw new Error(whyLacking(viewer, Capability.ATTACHMENTS));
+      const problems: string[] = [];
       for (const file of chosen) {
-        const attachment = await readAttachment(file);
-        setFiles((others) => [...others, attachment]);
+        await readAttachment(file, unsent.attachments).then(
+          (attachment) => setFiles([...unsent.attachments, attachment]),
+          (error) => problems.push(messageOf(error)),
+        );
       }
+      if (problems.length > 0) throw new Error(problems.join(" "));
     });
   };
 

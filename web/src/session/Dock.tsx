@@ -1,8 +1,8 @@
 // What stays under the transcript: the open request, and the composer or the reason that there is none.
-import type { Ref } from "preact";
+import type { ComponentChildren, Ref } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { Capability, type Menu, Role, State_Status } from "../protocol/messages";
-import { Icon } from "../ui/Icon";
+import { Icon, IconButton } from "../ui/Icon";
 import { Composer, type ComposerHandle } from "./Composer";
 import { useSession } from "./context";
 import { Failures } from "./Failures";
@@ -13,11 +13,12 @@ import { may, whyNoControls } from "./roles";
 
 interface Props {
   composer: Ref<ComposerHandle>;
+  storageProblem: string | undefined;
   onSent(): void;
   onReplay(): void;
 }
 
-export function Dock({ composer, onSent, onReplay }: Props) {
+export function Dock({ composer, storageProblem, onSent, onReplay }: Props) {
   const viewer = useSession();
   const { state } = viewer.log;
   const [menu, setMenu] = useState<Menu>();
@@ -30,6 +31,14 @@ export function Dock({ composer, onSent, onReplay }: Props) {
   return (
     <div class="dock">
       <div class="column">
+        {viewer.resets > 0 && (
+          <Aside key={viewer.resets}>
+            The transcript was loaded afresh, because the relay no longer has what this page was showing.
+          </Aside>
+        )}
+        {storageProblem !== undefined && !reason && (
+          <Aside>What you write is not saved, so keep the page open until it is delivered. {storageProblem}</Aside>
+        )}
         <Requests />
         <Failures />
         {may(viewer, Role.PROMPT, Capability.PROMPT) && (
@@ -52,6 +61,18 @@ export function Dock({ composer, onSent, onReplay }: Props) {
           </div>
         )}
       </div>
+    </div>
+  );
+}
+
+/** Something to know once, which stays until it is dismissed. */
+function Aside({ children }: { children: ComponentChildren }) {
+  const [dismissed, setDismissed] = useState(false);
+  if (dismissed) return null;
+  return (
+    <div class="failure mild" role="status">
+      <p>{children}</p>
+      <IconButton icon="close" label="Dismiss" onClick={() => setDismissed(true)} />
     </div>
   );
 }

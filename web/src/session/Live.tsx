@@ -14,10 +14,11 @@ import { may } from "./roles";
 interface Props {
   searching: boolean;
   hit: Hit | undefined;
+  storageProblem: string | undefined;
   onReplay(): void;
 }
 
-export function Live({ searching, hit, onReplay }: Props) {
+export function Live({ searching, hit, storageProblem, onReplay }: Props) {
   const viewer = useSession();
   const { log, outbox, hostOnline } = viewer;
   const { state, transcript } = log;
@@ -92,7 +93,7 @@ export function Live({ searching, hit, onReplay }: Props) {
         onNearStart={() => log.hasOlder && !paging.busy && !paging.problem && loadPage()}
         onFollowing={() => searching || log.trim("following")}
       />
-      <Dock composer={composer} onSent={() => setSent(sent + 1)} onReplay={onReplay} />
+      <Dock storageProblem={storageProblem} composer={composer} onSent={() => setSent(sent + 1)} onReplay={onReplay} />
     </>
   );
 }

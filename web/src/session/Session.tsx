@@ -22,10 +22,10 @@ import { WorkingDiff } from "./WorkingDiff";
 interface Props {
   device: Device | undefined;
   embedded: boolean | undefined;
-  forgetful: boolean;
+  storageProblem: string | undefined;
 }
 
-export function Session({ device, embedded, forgetful }: Props) {
+export function Session({ device, embedded, storageProblem }: Props) {
   const viewer = useSession();
   const [mode, setMode] = useState<"live" | "search" | "replay">("live");
   const [panel, setPanel] = useState<Panel>();
@@ -69,11 +69,11 @@ export function Session({ device, embedded, forgetful }: Props) {
         )}
       </header>
       <main>
-        {mode !== "replay" && <Banner viewer={viewer} forgetful={forgetful} />}
+        {mode !== "replay" && <Banner viewer={viewer} />}
         {mode === "replay" ? (
           <Replay onClose={() => setMode("live")} />
         ) : (
-          <Live searching={mode === "search"} hit={hit} onReplay={replay} />
+          <Live searching={mode === "search"} hit={hit} onReplay={replay} storageProblem={storageProblem} />
         )}
       </main>
       {wide && (
@@ -101,7 +101,7 @@ export function Session({ device, embedded, forgetful }: Props) {
 }
 
 /** Floats over the transcript, so that coming and going moves nothing. */
-function Banner({ viewer, forgetful }: { viewer: Viewer; forgetful: boolean }) {
+function Banner({ viewer }: { viewer: Viewer }) {
   const { connection, hostOnline, log, outbox } = viewer;
   const sends = outbox !== undefined && !log.state?.outboundOnly;
   let text = "";
@@ -110,6 +110,5 @@ function Banner({ viewer, forgetful }: { viewer: Viewer; forgetful: boolean }) {
   else if (!hostOnline && sends && log.state && log.state.status !== State_Status.ENDED)
     text = "The host is offline. Messages wait for it for a day.";
   else if (log.state?.paused) text = "The host has paused sharing. What happens meanwhile is not shown.";
-  if (forgetful && outbox?.entries.length) text += " This browser cannot store them, so keep the page open.";
   return text ? <p class="banner">{text}</p> : null;
 }

@@ -72,7 +72,7 @@ export function SessionPage({ access, device, embedded }: Props) {
           {({ MachinePage }) => <MachinePage daemon={daemon} />}
         </Lazy>
       ) : (
-        <Session device={device} embedded={embedded} forgetful={shelf.broken} />
+        <Session device={device} embedded={embedded} storageProblem={shelf.problem} />
       )}
     </ViewerContext.Provider>
   );

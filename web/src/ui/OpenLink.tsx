@@ -1,18 +1,21 @@
 import { useState } from "preact/hooks";
+import { root } from "../browser/site";
+import { findLink } from "../protocol/paste";
+import { useTask } from "./hooks";
 import { Problem } from "./Screen";
 
 /** Takes a pasted link. An installed app has no address bar, and on iOS links open outside it. */
 export function OpenLink() {
   const [text, setText] = useState("");
-  const [problem, setProblem] = useState("");
+  const task = useTask();
   const open = (event: Event) => {
     event.preventDefault();
-    const [link] = /https?:\/\/[^<>"']+\/(s\/\w+\/?|pair|login)#[\w%-]+/i.exec(text.replace(/\s/g, "")) ?? [];
-    try {
-      location.assign(new URL(link ?? ""));
-    } catch {
-      setProblem("That is not a whole Perch link. Copy all of it, with everything after the #.");
-    }
+    void task.run(() => {
+      const link = findLink(text, root);
+      // Going to the address that the page already has would do nothing.
+      if (link === location.href) location.reload();
+      else location.assign(link);
+    });
   };
   return (
     <form class="open-link" onSubmit={open}>
@@ -31,7 +34,7 @@ export function OpenLink() {
           Open
         </button>
       </div>
-      <Problem text={problem} />
+      <Problem text={task.problem} />
     </form>
   );
 }

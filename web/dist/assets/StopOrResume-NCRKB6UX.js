@@ -1,1 +1,0 @@
-import{d as a,e as b}from"./chunk-P2GHPZUT.js";import"./chunk-34NLQ64E.js";import"./chunk-JV4QB4RX.js";import"./chunk-DMDSQLDO.js";import"./chunk-N4XWFQYI.js";import"./chunk-VHOW4ZJC.js";import"./chunk-7VQ3YV35.js";export{a as StopOrResume,b as ThroughDaemon};

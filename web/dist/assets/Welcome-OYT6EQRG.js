@@ -1,1 +1,0 @@
-import{j as a,k as b,l as c}from"./chunk-DHQGOJV4.js";import"./chunk-F3YYVLPD.js";import"./chunk-Y5MLB2P3.js";import"./chunk-N4XWFQYI.js";import"./chunk-VHOW4ZJC.js";import"./chunk-7VQ3YV35.js";export{c as NoKey,b as SignedOut,a as Welcome};
