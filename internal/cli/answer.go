@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 
@@ -21,7 +22,7 @@ func (a *app) approveCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "approve SESSION [REQUEST]", Short: "Allow a request, once", Args: takes(1, 2)}
 	cmd.Long = cmd.Short + ".\n" + answerHelp
 	return oneShot(cmd, hostTimeout, func(ctx context.Context, args []string) error {
-		return a.answer(ctx, cmd, args, sessionv1.Option_KIND_ALLOW_ONCE, "allowed", "")
+		return a.answer(ctx, args, sessionv1.Option_KIND_ALLOW_ONCE, "allowed", "")
 	})
 }
 
@@ -31,20 +32,23 @@ func (a *app) denyCommand() *cobra.Command {
 	cmd.Long = cmd.Short + ".\n" + answerHelp
 	cmd.Flags().StringVar(&message, "message", "", "tell the agent why")
 	return oneShot(cmd, hostTimeout, func(ctx context.Context, args []string) error {
-		return a.answer(ctx, cmd, args, sessionv1.Option_KIND_DENY, "denied", message)
+		if !utf8.ValidString(message) {
+			return errNotUTF8
+		}
+		return a.answer(ctx, args, sessionv1.Option_KIND_DENY, "denied", message)
 	})
 }
 
-func (a *app) answer(ctx context.Context, cmd *cobra.Command, args []string, kind sessionv1.Option_Kind, outcome, message string) error {
+func (a *app) answer(ctx context.Context, args []string, kind sessionv1.Option_Kind, outcome, message string) error {
 	const fate = `the answer may still arrive, and "perch watch" shows whether it has`
-	return a.steer(ctx, cmd, args[0], fate, func(viewer *client.Viewer) error {
+	return a.steer(ctx, args[0], fate, func(viewer *client.Viewer) error {
 		request, err := pickRequest(viewer.Requests(), args[1:])
 		if err != nil {
 			return err
 		}
 		option := client.OptionOf(request, kind)
 		if option == nil {
-			return fmt.Errorf("request %s cannot simply be %s; answer it in a browser", tui.ShortID(request.GetId()), outcome)
+			return fmt.Errorf("request %s cannot simply be %s; answer it in a browser, or with \"perch watch\"", tui.ShortID(request.GetId()), outcome)
 		}
 		if _, err := viewer.Answer(ctx, request, option.GetId(), message); err != nil {
 			return err
@@ -58,7 +62,7 @@ func (a *app) answer(ctx context.Context, cmd *cobra.Command, args []string, kin
 // id, as from an unset variable, names none.
 func pickRequest(open []*sessionv1.Request, id []string) (*sessionv1.Request, error) {
 	if len(id) > 0 {
-		prefix := strings.ToLower(strings.Trim(id[0], ": \t\r\n"))
+		prefix := bareID(id[0])
 		open = slices.DeleteFunc(slices.Clone(open), func(request *sessionv1.Request) bool {
 			return prefix == "" || !strings.HasPrefix(request.GetId(), prefix)
 		})

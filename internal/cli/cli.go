@@ -13,6 +13,7 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/perch/perch/client"
 	"github.com/perch/perch/internal/cli/localrelay"
@@ -69,14 +70,22 @@ Start with "perch demo", which needs no account, model or server.
 
 SESSION is a session's id, a unique prefix of one, or a link; "-" reads it from
 standard input. State is kept in PERCH_HOME.`,
-		Version:           version(),
-		SilenceErrors:     true,
-		SilenceUsage:      true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error { return applyVariables(cmd.Flags()) },
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, args []string) error {
+			if err := applyVariables(cmd.Flags()); err != nil {
+				return err
+			}
+			return a.readArguments(cmd, args)
+		},
 	}
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
 	root.SetFlagErrorFunc(func(cmd *cobra.Command, err error) error {
+		if _, unknown := errors.AsType[*pflag.NotExistError](err); unknown && strings.Contains(cmd.Use, "[-- ") {
+			err = fmt.Errorf(`%w; the agent's own flags go after "--"`, err)
+		}
 		return fmt.Errorf("%w; see \"%s --help\"", err, cmd.CommandPath())
 	})
 	group := func(title string, commands ...*cobra.Command) {
@@ -94,7 +103,7 @@ standard input. State is kept in PERCH_HOME.`,
 		}
 		return commands
 	}
-	group("Host an agent:", connected(a.demoCommand(), a.claudeCommand(), a.codexCommand(), a.geminiCommand(), a.openCodeCommand(), a.runCommand())...)
+	group("Host an agent:", connected(append(a.presetCommands(), a.demoCommand(), a.runCommand())...)...)
 	group("Watch and steer:", connected(a.watchCommand(), a.sendCommand(), a.approveCommand(), a.denyCommand(), a.interruptCommand())...)
 	group("Start from anywhere:", connected(a.daemonCommand(), a.machinesCommand(), a.startSessionCommand(), a.stopSessionCommand(), a.resumeSessionCommand())...)
 	group("Manage sessions:", append(connected(a.lsCommand(), a.exportCommand(), a.rmCommand(), a.syncCommand()), a.searchCommand())...)
@@ -102,6 +111,9 @@ standard input. State is kept in PERCH_HOME.`,
 	devices := a.devicesCommand()
 	devices.AddCommand(connected(a.revokeDeviceCommand(), a.resetKeyCommand())...)
 	group("Use a team's relay:", append(connected(a.keepingTrust(a.loginCommand()), a.logoutCommand(), a.pairCommand(), devices, a.doctorCommand()), a.relayCommand())...)
+	root.AddCommand(&cobra.Command{Use: "version", Hidden: true, Args: takes(0, 0), Run: func(*cobra.Command, []string) {
+		fmt.Fprintln(a.stdout, "perch version", version())
+	}})
 	return root
 }
 
@@ -126,7 +138,11 @@ func (a *app) say(format string, args ...any) {
 
 // open opens the state folder. It touches no network.
 func (a *app) open() (err error) {
+	if a.client != nil {
+		return nil
+	}
 	a.client, err = client.Open(client.Options{
+		Home:            expandHome(variableText("PERCH_HOME")),
 		RelayURL:        a.relayURL,
 		CAFile:          a.trust.caFile,
 		AllowPlaintext:  a.trust.allowPlaintext,
@@ -145,12 +161,16 @@ func (a *app) open() (err error) {
 
 // resolve opens the state folder and finds the session that an argument names.
 func (a *app) resolve(ctx context.Context, argument string) (*client.Remote, error) {
-	text, err := a.orStdin(argument, maxLinkInput)
-	if err != nil {
-		return nil, err
-	}
 	if err := a.open(); err != nil {
 		return nil, err
 	}
-	return a.client.Resolve(ctx, text)
+	return a.client.Resolve(ctx, argument)
+}
+
+// sessions opens the state folder and lists the user's sessions.
+func (a *app) sessions(ctx context.Context) ([]client.SessionInfo, error) {
+	if err := a.open(); err != nil {
+		return nil, err
+	}
+	return a.client.Sessions(ctx)
 }

@@ -3,26 +3,14 @@ package cli
 import (
 	"errors"
 	"fmt"
-	"maps"
-	"os"
-	"os/exec"
-	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/perch/perch/client"
-	"github.com/perch/perch/client/agent/acp"
-	"github.com/perch/perch/client/agent/claude"
-	"github.com/perch/perch/client/agent/codex"
-	"github.com/perch/perch/client/agent/shell"
 	"github.com/perch/perch/client/daemon"
 	"github.com/perch/perch/internal/limits"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
-
-const shellAgent = "shell"
 
 func (a *app) daemonCommand() *cobra.Command {
 	var (
@@ -53,7 +41,7 @@ to offer as an agent, run as given.`,
 			for i, folder := range options.Folders {
 				options.Folders[i] = expandHome(folder)
 			}
-			options.Spawn = sessionv1.Daemon_Spawn(sessionv1.Daemon_Spawn_value["SPAWN_"+strings.ToUpper(strings.ReplaceAll(spawn, "-", "_"))])
+			options.Spawn = sessionv1.Daemon_Spawn(sessionv1.Daemon_Spawn_value["SPAWN_"+strings.ToUpper(strings.ReplaceAll(strings.TrimSpace(spawn), "-", "_"))])
 			if options.Spawn == sessionv1.Daemon_SPAWN_UNSPECIFIED {
 				return fmt.Errorf("unknown spawn mode %q; use same-dir, worktree or single", spawn)
 			}
@@ -82,7 +70,7 @@ to offer as an agent, run as given.`,
 	flags.StringVar(&spawn, "spawn", "same-dir", "the `MODE`: same-dir, worktree (one for each session) or single (exit with the session)")
 	flags.IntVar(&options.MaxSessions, "max-sessions", limits.DaemonSessions, "how many sessions run at once; more wait their turn")
 	flags.BoolVar(&options.AllowSkipPermissions, "allow-skip-permissions", false, "let your devices switch an agent's permission checks off")
-	flags.StringVar(&options.Name, "name", "", "the daemon's `NAME`, needed to run more than one here")
+	flags.Var((*label)(&options.Name), "name", "the daemon's `NAME`, needed to run more than one here")
 	flags.BoolVar(&asJSON, "json", false, `print only {"session":…,"url":…}, with no key`)
 	return cmd
 }
@@ -106,76 +94,4 @@ func (a *app) daemonGreeting() string {
 		return `Start a session from the web app's home page, or with "perch start".`
 	}
 	return `Start a session with "perch start". For a phone, log in to a relay and run "perch pair".`
-}
-
-// expandHome does what a shell does not for --dir=~/src, nor a service manager at all.
-func expandHome(path string) string {
-	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
-		return home + path[1:]
-	}
-	return path
-}
-
-// daemonAgents returns the agents that the flags name, or else those on PATH.
-func daemonAgents(names []string, protocol string, args []string) (agents []daemon.Agent, _ error) {
-	known := map[string]struct {
-		headless func(args []string) client.Agent
-		// unchecked are the arguments that switch its permission checks off.
-		unchecked []string
-	}{
-		"claude":   {claude.Headless, []string{"--permission-mode", "bypassPermissions"}},
-		"codex":    {codex.Headless, []string{"-c", "approval_policy=never", "-c", "sandbox_mode=danger-full-access"}},
-		"gemini":   {acp.Gemini, []string{"--approval-mode", "yolo"}},
-		"opencode": {acp.OpenCode, nil},
-		shellAgent: {func([]string) client.Agent { return shell.New("") }, nil},
-	}
-	all := slices.Sorted(maps.Keys(known))
-	switch {
-	case protocol != "":
-		custom, err := customAgent(protocol, args)
-		if err != nil {
-			return nil, err
-		}
-		agents, args = append(agents, custom), nil
-	case len(args) > 0 && len(names) != 1:
-		return nil, errors.New(`what follows "--" needs one --agent to go to, or a --protocol if it is a command`)
-	case len(names) == 0:
-		names = slices.DeleteFunc(slices.Clone(all), func(name string) bool { return name == shellAgent || !onPath(name) })
-	}
-	for _, name := range names {
-		name = strings.ToLower(strings.TrimSpace(name))
-		kind, ok := known[name]
-		switch {
-		case !ok:
-			return nil, fmt.Errorf("unknown agent %q; use %s, or --protocol for another", name, strings.Join(all, ", "))
-		case name != shellAgent && !onPath(name):
-			return nil, fmt.Errorf("%s was not found: install it, or add its folder to PATH", name)
-		case slices.ContainsFunc(agents, func(agent daemon.Agent) bool { return agent.Name == name }):
-			continue
-		}
-		agent := daemon.Agent{Name: name, New: func() client.Agent { return kind.headless(args) }}
-		if kind.unchecked != nil {
-			agent.NewUnchecked = func() client.Agent { return kind.headless(slices.Concat(args, kind.unchecked)) }
-		}
-		agents = append(agents, agent)
-	}
-	return agents, nil
-}
-
-func customAgent(protocol string, argv []string) (daemon.Agent, error) {
-	adapter, err := adapterFor(protocol)
-	switch {
-	case err != nil:
-		return daemon.Agent{}, err
-	case len(argv) == 0:
-		return daemon.Agent{}, errors.New(`--protocol needs a command after "--"`)
-	case !onPath(argv[0]):
-		return daemon.Agent{}, fmt.Errorf("%s was not found, or cannot be run: check the path", argv[0])
-	}
-	return daemon.Agent{Name: filepath.Base(argv[0]), New: func() client.Agent { return adapter(argv) }}, nil
-}
-
-func onPath(program string) bool {
-	_, err := exec.LookPath(program)
-	return err == nil
 }

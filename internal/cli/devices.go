@@ -20,9 +20,14 @@ type deviceListing struct {
 }
 
 func (a *app) devicesCommand() *cobra.Command {
-	var asJSON bool
+	format := listFormat[deviceListing]{header: []string{"DEVICE", "ADDED", "NAME"}, cells: func(row deviceListing) []string {
+		if row.This {
+			row.Name += " (this one)"
+		}
+		return []string{tui.ShortID(row.ID), clock(row.Created), row.Name}
+	}}
 	cmd := &cobra.Command{Use: "devices", Short: "List and revoke your devices", Args: takes(0, 0)}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print each device as a line of JSON")
+	cmd.Flags().BoolVar(&format.asJSON, "json", false, "print each device as a line of JSON")
 	return oneShot(cmd, relayTimeout, func(ctx context.Context, _ []string) error {
 		account, err := a.account(ctx)
 		if err != nil {
@@ -36,14 +41,9 @@ func (a *app) devicesCommand() *cobra.Command {
 			a.say(`this machine's key is not the account's: finish "perch devices reset-key", or pair it again`)
 		}
 		if !account.SignInBy.IsZero() {
-			a.say("%s must sign in again by %s (perch login)", account.User, account.SignInBy.Local().Format(clockFormat))
+			a.say("%s must sign in again by %s (perch login)", account.User, clock(account.SignInBy))
 		}
-		return printRows(a, rows, asJSON, "DEVICE\tADDED\tNAME", func(row deviceListing) []string {
-			if row.This {
-				row.Name += " (this one)"
-			}
-			return []string{tui.ShortID(row.ID), row.Created.Local().Format(clockFormat), row.Name}
-		})
+		return format.print(a, rows)
 	})
 }
 

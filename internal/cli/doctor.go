@@ -119,11 +119,11 @@ func (c *checkup) checkLocalRelay(ctx context.Context) {
 
 // checkAgents finds no fault, since any one agent is enough and a viewer needs none.
 func (c *checkup) checkAgents() {
-	for _, program := range []string{"claude", "codex", "gemini", "opencode"} {
-		if path, err := exec.LookPath(program); err == nil {
-			c.line("ok", program, path)
+	for _, p := range presets() {
+		if path, err := exec.LookPath(p.program); err == nil {
+			c.line("ok", p.program, path)
 		} else {
-			c.line("note", program, fmt.Sprintf(`not on PATH; install it to use "perch %s"`, program))
+			c.line("note", p.program, fmt.Sprintf(`not on PATH; install it to use "perch %s"`, p.program))
 		}
 	}
 }

@@ -40,7 +40,7 @@ Secrets stay masked. The web page is one file, which runs and loads nothing.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&e.format, "format", "", "markdown, jsonl or html (default: by --output's ending, or markdown)")
-	flags.StringVarP(&e.output, "output", "o", "", "write to this `FILE` instead of standard output")
+	flags.VarP((*path)(&e.output), "output", "o", "write to this `FILE` instead of standard output")
 	flags.BoolVar(&e.audit, "audit", false, "list only who allowed or denied what, and when")
 	flags.BoolVar(&e.Unmasked, "unmasked", false, "leave secrets in; needs this machine's journal")
 	timeoutFlag(cmd, &e.timeout, relayTimeout)
@@ -60,8 +60,8 @@ func (e *exporter) run(ctx context.Context, argument string) error {
 		return err
 	}
 	return e.toOutput(func(w io.Writer) error {
-		lines := tui.NewJSONPrinter(w)
 		if format == "jsonl" && !e.audit {
+			lines := tui.NewJSONPrinter(w)
 			return errors.Join(read(lines.Event), lines.Flush())
 		}
 		session := export.New(id)
@@ -78,10 +78,7 @@ func (e *exporter) run(ctx context.Context, argument string) error {
 		case "html":
 			return document().WriteHTML(w)
 		}
-		for _, decision := range session.Decisions() {
-			lines.Value(decision)
-		}
-		return lines.Flush()
+		return printJSON(w, session.Decisions()...)
 	})
 }
 
@@ -108,9 +105,6 @@ func (e *exporter) toOutput(write func(io.Writer) error) error {
 type eventSource func(visit func(*sessionv1.Event)) error
 
 func (e *exporter) source(ctx context.Context, argument string) (id string, _ eventSource, err error) {
-	if argument, err = e.orStdin(argument, maxLinkInput); err != nil {
-		return "", nil, err
-	}
 	if err := e.open(); err != nil {
 		return "", nil, err
 	}
@@ -124,28 +118,25 @@ func (e *exporter) source(ctx context.Context, argument string) (id string, _ ev
 	} else if e.Unmasked {
 		return "", nil, fmt.Errorf("--unmasked works only on the machine that hosted the session: %w", err)
 	}
-	err = within(ctx, e.timeout, func(ctx context.Context) error {
-		remote, err := e.client.Resolve(ctx, argument)
-		if err == nil {
-			id = remote.ID()
-		}
-		return err
-	})
-	return id, func(visit func(*sessionv1.Event)) error { return e.download(ctx, argument, visit) }, err
+	remote, err := get(ctx, e.timeout, func(ctx context.Context) (*client.Remote, error) { return e.client.Resolve(ctx, argument) })
+	if err != nil {
+		return "", nil, err
+	}
+	return remote.ID(), func(visit func(*sessionv1.Event)) error { return e.download(ctx, argument, visit) }, nil
 }
 
 // download passes on what the relay has now.
 func (e *exporter) download(ctx context.Context, session string, visit func(*sessionv1.Event)) error {
-	sink := &eventSink{visit: visit}
-	w := &watcher{app: e.app, display: sink, from: 1, done: make(chan error, 1), outage: outage{app: e.app, meanwhile: "; trying again"}}
+	w := newWatcher(e.app)
+	w.display, w.from = &eventSink{visit: visit}, 1
 	defer w.outage.stop()
-	viewer, err := e.openViewer(ctx, e.timeout, session, client.WatchOptions{From: 1, ViewerOnly: true, OnUpdate: w.update})
+	viewer, err := e.follow(ctx, e.timeout, session, client.WatchOptions{From: 1, ViewerOnly: true, OnUpdate: w.update})
 	if err != nil {
 		return err
 	}
 	defer viewer.Close()
 	if viewer.State() == nil {
-		return errors.New("the relay has none of this session's events; try again when its host is online")
+		return errNoEvents
 	}
 	select {
 	case err := <-w.done:

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"os/signal"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -35,7 +36,7 @@ func (f *hostFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.SSH, "ssh", "", "run the agent on this `HOST`, through your ssh; implies --headless")
 	flags.StringVar(&f.sshDir, "ssh-dir", "", "with --ssh, the `FOLDER` to work in (default: your home there)")
 	flags.BoolVar(&f.NoMask, "no-mask", false, "send what looks like a secret as it is")
-	flags.StringVar(&f.Title, "title", "", "the session's title")
+	flags.Var((*label)(&f.Title), "title", "the session's title")
 	flags.BoolVar(&f.json, "json", false, `print only {"session":…,"url":…}, with no key; implies --headless`)
 	flags.BoolVar(&f.lan, "lan", false, "let phones on this network reach the local relay")
 	flags.StringVar(&f.lanAddress, "lan-address", "", "with --lan, the `IP` to serve on if the guess is wrong")
@@ -120,7 +121,7 @@ func without(err, target error) error {
 }
 
 func (a *app) openLAN(given string) (io.Closer, error) {
-	address, err := netip.ParseAddr(given)
+	address, err := netip.ParseAddr(strings.TrimSpace(given))
 	if given == "" {
 		address, err = localrelay.LANAddress()
 	} else if err != nil || address.IsUnspecified() {

@@ -6,14 +6,12 @@ import (
 	"os/signal"
 
 	"github.com/perch/perch/client"
-	"github.com/perch/perch/internal/tui"
 	"github.com/perch/perch/internal/tui/screen"
 )
 
 // atKeyboard reports whether a headless host can show the full screen.
 func (a *app) atKeyboard() bool {
-	stdin, ok := a.stdin.(*os.File)
-	return ok && tui.IsTerminal(stdin) && screen.Fits(a.stdout)
+	return a.stdinIsTerminal() && screen.Fits(a.stdout)
 }
 
 // interact gives the terminal to a host's screen until ctx ends, and stops the

@@ -36,7 +36,7 @@ func withBareResume(root *cobra.Command, args []string) []string {
 
 // place settles which session a host takes up, and on which machine.
 func (a *app) place(ctx context.Context, flags *hostFlags) (err error) {
-	if flags.Resume, err = a.orStdin(flags.Resume, maxLinkInput); err != nil {
+	if flags.Resume, err = a.readLink(ctx, flags.Resume); err != nil {
 		return err
 	}
 	if flags.Resume == pickOne {
@@ -63,16 +63,16 @@ func (a *app) pickJournal(ctx context.Context, ssh string) (string, error) {
 	// Titles are the relay's to give, and resuming must work without it.
 	soon, cancel := context.WithTimeout(ctx, titlePatience)
 	defer cancel()
-	sessions, _ := a.client.Sessions(soon)
+	rows, _ := a.listings(soon)
 	listed := map[string]listing{}
-	for _, session := range sessions {
-		listed[session.ID] = listingOf(session)
+	for _, row := range rows {
+		listed[row.Session] = row
 	}
 	var choices []screen.Choice
 	for _, journal := range journals {
 		if row := listed[journal.ID]; journal.SSH == ssh && (!row.Online || row.Status == "ended") {
 			choices = append(choices, screen.Choice{
-				Session: journal.ID, Status: row.Status, Updated: journal.Hosted.Local().Format(clockFormat), Title: row.Title, Folder: journal.Folder,
+				Session: journal.ID, Status: row.Status, Updated: clock(journal.Hosted), Title: row.Title, Folder: journal.Folder,
 			})
 		}
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"strings"
 	"sync"
 	"time"
 
@@ -24,7 +25,6 @@ const firstContact = 2 * time.Second
 type hostScreen struct {
 	app   *app
 	flags hostFlags
-	style tui.Style
 	// statuses holds the latest unread status, so a blocked screen never blocks the host.
 	statuses chan client.HostStatus
 	// started closes once the agent runs. One that cannot start needs no link.
@@ -37,8 +37,7 @@ type hostScreen struct {
 }
 
 func newHostScreen(a *app, flags hostFlags) *hostScreen {
-	style := tui.StyleOf(a.stdout)
-	s := &hostScreen{app: a, flags: flags, style: style, statuses: make(chan client.HostStatus, 1), printer: tui.NewPrinter(a.stdout, style)}
+	s := &hostScreen{app: a, flags: flags, statuses: make(chan client.HostStatus, 1), printer: tui.NewPrinter(a.stdout, tui.StyleOf(a.stdout))}
 	s.started = make(chan struct{})
 	if !flags.json && !flags.Attended && !flags.Daemon && a.atKeyboard() {
 		s.ui = screen.New()
@@ -89,10 +88,13 @@ func (s *hostScreen) announce(ctx context.Context, session string) {
 	var printing sync.WaitGroup
 	defer printing.Wait()
 	var announced string
+	supersede := func() {}
 	start := func() {
 		if id := session; id != announced {
-			announced = id
-			printing.Go(func() { s.printWayIn(ctx, id) })
+			supersede()
+			current, cancel := context.WithCancel(ctx)
+			announced, supersede = id, cancel
+			printing.Go(func() { s.printWayIn(current, id) })
 		}
 	}
 	if !s.flags.json {
@@ -136,9 +138,7 @@ func (s *hostScreen) printWayIn(ctx context.Context, session string) {
 		// The line is owed even after a quick exit. With no relay the URL is empty,
 		// and the outage has been reported.
 		url, _ := s.app.client.SessionURL(context.WithoutCancel(ctx), session)
-		out := tui.NewJSONPrinter(s.app.stdout)
-		out.Value(map[string]string{"session": session, "url": url})
-		out.Flush()
+		_ = printJSON(s.app.stdout, map[string]string{"session": session, "url": url}) // The session goes on without a reader.
 		return
 	}
 	if s.ui == nil {
@@ -151,32 +151,46 @@ func (s *hostScreen) printWayIn(ctx context.Context, session string) {
 	}
 }
 
+// printLink shows the host's link. On the full screen, which can be up for days,
+// it goes on to replace each link that expires.
 func (s *hostScreen) printLink(ctx context.Context, session string) error {
-	link, role, err := s.app.hostLink(ctx, session, s.flags)
-	if err != nil {
-		return err
-	}
-	select {
-	case <-s.started:
-	case <-ctx.Done():
-		return nil
-	}
-	text := fmt.Sprintf("Open that link in a browser; %s.\nIn a terminal: perch watch %.8s", exposure(link, role), session)
-	var code string
-	if reachesOthers(link.URL) {
-		code, _ = s.style.QR(link.URL) // A link too long for a code still works as text.
-	} else {
-		text += "\n" + lanHint
-	}
-	if s.ui != nil {
+	for {
+		link, role, err := s.app.hostLink(ctx, session, s.flags)
+		if err != nil {
+			return err
+		}
+		select {
+		case <-s.started:
+		case <-ctx.Done():
+			return nil
+		}
+		code, whyNot := s.app.forPhone(link.URL, s.app.stdout)
+		text := strings.TrimSpace(fmt.Sprintf("Open that link in a browser; %s.\nIn a terminal: perch watch %.8s\n%s", exposure(link, role), session, whyNot))
+		if s.ui == nil {
+			s.aside(fmt.Sprintf("\n  %s\n\n%s\n%s\n", tui.Line(link.URL), text, code))
+			return nil
+		}
 		s.ui.Invite(screen.Invitation{URL: link.URL, Text: text, QR: code})
-	} else {
-		s.aside(fmt.Sprintf("\n  %s\n\n%s\n%s\n", tui.Line(link.URL), text, code))
+		if !awaitClock(ctx, link.Expires) {
+			return nil
+		}
 	}
-	return nil
 }
 
-const lanHint = "For a phone, start with --lan or log in to a relay."
+// awaitClock waits until the clock shows a time, and reports whether ctx lives.
+// One long timer would stand still while a laptop sleeps.
+func awaitClock(ctx context.Context, until time.Time) bool {
+	for tick := time.Tick(time.Minute); ; {
+		select {
+		case <-ctx.Done():
+			return false
+		case now := <-tick:
+			if now.Round(0).After(until) {
+				return true
+			}
+		}
+	}
+}
 
 // hostLink makes the link that a host shows.
 func (a *app) hostLink(ctx context.Context, session string, flags hostFlags) (client.Link, relayv1.Role, error) {

@@ -42,8 +42,8 @@ func (w *wayIn) text(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	code := lanHint
-	if reachesOthers(link.URL) {
+	code := w.app.outOfReach(link.URL)
+	if code == "" {
 		// An agent's UI has no room for the code itself.
 		code = fmt.Sprintf("For a QR code, run this in another terminal: perch share %.8s", session)
 		if !w.flags.OutboundOnly {

@@ -3,8 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -27,38 +25,32 @@ type listing struct {
 	Updated time.Time `json:"updated"`
 }
 
+const noSessions = `no sessions yet; "perch demo" starts one`
+
 func (a *app) lsCommand() *cobra.Command {
-	var asJSON bool
-	cmd := &cobra.Command{Use: "ls", Short: "List your sessions, the latest first", Args: takes(0, 0)}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print each session as a line of JSON")
+	format := listFormat[listing]{
+		header: []string{"SESSION", "STATUS", "UPDATED", "AGENT", "TITLE"}, none: noSessions,
+		cells: func(row listing) []string {
+			return []string{row.Session, row.Status, clock(row.Updated), row.Agent, cmp.Or(row.Title, row.Folder)}
+		},
+	}
+	cmd := &cobra.Command{Use: "ls", Aliases: []string{"list"}, Short: "List your sessions, the latest first", Args: takes(0, 0)}
+	cmd.Flags().BoolVar(&format.asJSON, "json", false, "print each session as a line of JSON")
 	return oneShot(cmd, relayTimeout, func(ctx context.Context, _ []string) error {
-		if err := a.open(); err != nil {
-			return err
-		}
-		sessions, err := a.client.Sessions(ctx)
+		rows, err := a.listings(ctx)
 		if err != nil {
 			return err
 		}
-		if asJSON {
-			out := tui.NewJSONPrinter(a.stdout)
-			for _, session := range sessions {
-				out.Value(listingOf(session))
-			}
-			return out.Flush()
-		}
-		if len(sessions) == 0 {
-			a.say(`no sessions yet; "perch demo" starts one`)
-			return nil
-		}
-		table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-		fmt.Fprintln(table, "SESSION\tSTATUS\tUPDATED\tAGENT\tTITLE")
-		for _, session := range sessions {
-			row := listingOf(session)
-			fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\n", tui.Line(row.Session), row.Status,
-				row.Updated.Local().Format(clockFormat), tui.Line(row.Agent), tui.Line(cmp.Or(row.Title, row.Folder)))
-		}
-		return table.Flush()
+		return format.print(a, rows)
 	})
+}
+
+func (a *app) listings(ctx context.Context) (rows []listing, err error) {
+	sessions, err := a.sessions(ctx)
+	for _, session := range sessions {
+		rows = append(rows, listingOf(session))
+	}
+	return rows, err
 }
 
 func listingOf(session client.SessionInfo) listing {

@@ -5,10 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
+	"io"
 	"strings"
-	"text/tabwriter"
-	"time"
 
 	"github.com/spf13/cobra"
 
@@ -43,37 +41,40 @@ func (a *app) machinesCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "machines", Short: "List your daemons, and the sessions that they run or can resume", Args: takes(0, 0)}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "print each daemon as a line of JSON")
 	return oneShot(cmd, relayTimeout, func(ctx context.Context, _ []string) error {
-		if err := a.open(); err != nil {
-			return err
-		}
-		sessions, err := a.client.Sessions(ctx)
+		sessions, err := a.sessions(ctx)
 		if err != nil {
 			return err
 		}
-		if sessions = daemonsIn(sessions); asJSON {
-			out := tui.NewJSONPrinter(a.stdout)
-			for _, session := range sessions {
-				out.Value(machineListingOf(session))
-			}
-			return out.Flush()
+		var machines []machineListing
+		for _, session := range daemonsIn(sessions) {
+			machines = append(machines, machineListingOf(session))
 		}
-		if len(sessions) == 0 {
+		if asJSON {
+			return printJSON(a.stdout, machines...)
+		}
+		if len(machines) == 0 {
 			a.say("%v", errNoDaemon)
 		}
-		table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-		for _, session := range sessions {
-			m, presence := machineListingOf(session), "offline"
-			if m.Online {
-				presence = "online"
-			}
-			fmt.Fprintln(table, tui.Line(fmt.Sprintf("%s (%.8s) is %s: %s in %s; %s, %d at once",
-				m.Name, m.Session, presence, strings.Join(m.Agents, ", "), strings.Join(m.Folders, ", "), m.Spawn, m.MaxSessions)))
-			for _, s := range m.Sessions {
-				fmt.Fprintf(table, "  %s\t%s\t%s\t%s\n", tui.ShortID(s.Session), s.Status, tui.Line(s.Title), tui.Line(cmp.Or(s.Problem, s.Worktree, s.Folder)))
-			}
+		for _, m := range machines {
+			err = errors.Join(err, m.print(a.stdout))
 		}
-		return table.Flush()
+		return err
 	})
+}
+
+func (m machineListing) print(w io.Writer) error {
+	presence := "offline"
+	if m.Online {
+		presence = "online"
+	}
+	heading := fmt.Sprintf("%s (%.8s) is %s: %s in %s; %s, %d at once",
+		m.Name, m.Session, presence, strings.Join(m.Agents, ", "), strings.Join(m.Folders, ", "), m.Spawn, m.MaxSessions)
+	var table [][]string
+	for _, s := range m.Sessions {
+		table = append(table, []string{"", tui.ShortID(s.Session), s.Status, s.Title, cmp.Or(s.Problem, s.Worktree, s.Folder)})
+	}
+	_, err := fmt.Fprintln(w, tui.Line(heading))
+	return errors.Join(err, printTable(w, table))
 }
 
 func machineListingOf(session client.SessionInfo) machineListing {
@@ -93,106 +94,4 @@ func machineListingOf(session client.SessionInfo) machineListing {
 		m.Sessions = append(m.Sessions, startedListing{s.GetSessionId(), status, s.GetTitle(), s.GetFolder(), s.GetWorktree(), s.GetProblem()})
 	}
 	return m
-}
-
-var errNoDaemon = errors.New(`no daemon is online; run "perch daemon --dir PATH" on the machine that has the project`)
-
-func daemonOf(session client.SessionInfo) *sessionv1.Daemon {
-	return session.State.GetAgent().GetDaemon()
-}
-
-func daemonsIn(sessions []client.SessionInfo) []client.SessionInfo {
-	return slices.DeleteFunc(slices.Clone(sessions), func(s client.SessionInfo) bool { return daemonOf(s) == nil })
-}
-
-func isUp(session client.SessionInfo) bool {
-	return session.Online && session.State.GetStatus() != sessionv1.State_STATUS_ENDED
-}
-
-// findIn lists the sessions until find succeeds, for a little while: a daemon that
-// has only just been started may still be on its way to the relay.
-func (a *app) findIn(ctx context.Context, find func([]client.SessionInfo) error) error {
-	const onTheWay, pause = time.Second, 100 * time.Millisecond
-	if err := a.open(); err != nil {
-		return err
-	}
-	for began := time.Now(); ; time.Sleep(pause) {
-		sessions, err := a.client.Sessions(ctx)
-		if err != nil {
-			return err
-		}
-		if err = find(sessions); err == nil || time.Since(began) > onTheWay {
-			return err
-		}
-	}
-}
-
-// daemonNamed finds the online daemon with a name, a machine or an id, or the only one.
-func (a *app) daemonNamed(ctx context.Context, name string) (found client.SessionInfo, err error) {
-	name = strings.TrimSpace(name)
-	err = a.findIn(ctx, func(sessions []client.SessionInfo) error {
-		up := slices.DeleteFunc(daemonsIn(sessions), func(s client.SessionInfo) bool { return !isUp(s) })
-		var names []string
-		for _, s := range up {
-			names = append(names, fmt.Sprintf("%s (%.8s)", s.State.GetTitle(), s.ID))
-		}
-		for _, matches := range []func(client.SessionInfo) bool{
-			func(s client.SessionInfo) bool { return strings.EqualFold(s.State.GetTitle(), name) },
-			func(s client.SessionInfo) bool { return strings.EqualFold(s.State.GetMachine(), name) },
-			func(s client.SessionInfo) bool { return strings.HasPrefix(s.ID, strings.ToLower(name)) },
-		} {
-			if named := slices.DeleteFunc(slices.Clone(up), func(s client.SessionInfo) bool { return !matches(s) }); len(named) == 1 {
-				found = named[0]
-				return nil
-			}
-		}
-		if len(up) == 0 {
-			return errNoDaemon
-		}
-		return fmt.Errorf("choose one of the daemons that are online, with --on: %s", strings.Join(names, ", "))
-	})
-	return found, err
-}
-
-// daemonRunning finds a session, which may have no log yet, and its daemon.
-func (a *app) daemonRunning(ctx context.Context, argument string) (daemon, session string, err error) {
-	prefix, err := a.orStdin(argument, maxLinkInput)
-	if err != nil {
-		return "", "", err
-	}
-	if prefix = strings.TrimSpace(prefix); strings.Contains(prefix, "/") {
-		remote, err := a.resolve(ctx, prefix)
-		if err != nil {
-			return "", "", err
-		}
-		prefix = remote.ID()
-	}
-	err = a.findIn(ctx, func(sessions []client.SessionInfo) error {
-		daemons := map[string]string{}
-		note := func(id, itsDaemon string) {
-			if prefix != "" && strings.HasPrefix(id, strings.ToLower(prefix)) {
-				session, daemons[id] = id, cmp.Or(itsDaemon, daemons[id])
-			}
-		}
-		for _, s := range sessions {
-			note(s.ID, s.State.GetAgent().GetDaemonSessionId())
-		}
-		for _, d := range slices.Backward(daemonsIn(sessions)) {
-			for _, s := range daemonOf(d).GetSessions() {
-				note(s.GetSessionId(), d.ID)
-			}
-		}
-		switch daemon = daemons[session]; {
-		case len(daemons) == 0:
-			return fmt.Errorf("no session's id starts with %.12q; perch machines lists those that daemons run", prefix)
-		case len(daemons) > 1:
-			return fmt.Errorf("%d sessions start with %q; give more of the id", len(daemons), prefix)
-		case daemon == "":
-			return fmt.Errorf("no daemon runs session %.8s; on its own machine, Ctrl-C stops it and --resume takes it up", session)
-		case !slices.ContainsFunc(sessions, func(s client.SessionInfo) bool { return s.ID == daemon && isUp(s) }):
-			return fmt.Errorf("the daemon of session %.8s is offline; run \"perch daemon\" on its machine", session)
-		}
-		return nil
-	})
-	return daemon, session, err
 }

@@ -14,7 +14,7 @@ type trustFlags struct {
 }
 
 func (f *trustFlags) register(flags *pflag.FlagSet) {
-	flags.StringVar(&f.caFile, "ca", "", "also trust the certificate authorities in this `FILE`")
+	flags.Var((*path)(&f.caFile), "ca", "also trust the certificate authorities in this `FILE`")
 	flags.BoolVar(&f.allowPlaintext, "allow-plaintext", false, "accept an http:// relay on another machine")
 	fromVariables(flags, "ca", "allow-plaintext")
 }
@@ -26,8 +26,8 @@ func (a *app) keepingTrust(login *cobra.Command) *cobra.Command {
 }
 
 func registerNetwork(flags *pflag.FlagSet, network *relay.Network) {
-	flags.StringVar(&network.TLSCert, "tls-cert", "", "serve TLS with the certificate chain in this `FILE`, reloaded when it changes")
-	flags.StringVar(&network.TLSKey, "tls-key", "", "the `FILE` with the certificate's key")
+	flags.Var((*path)(&network.TLSCert), "tls-cert", "serve TLS with the certificate chain in this `FILE`, reloaded when it changes")
+	flags.Var((*path)(&network.TLSKey), "tls-key", "the `FILE` with the certificate's key")
 	flags.StringSliceVar(&network.TrustedProxies, "trusted-proxy", nil, "believe X-Forwarded-For from this address or `RANGE`")
 	fromVariables(flags, "tls-cert", "tls-key", "trusted-proxy")
 }

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -25,11 +24,7 @@ sessions. When piped, it prints the link alone and does not wait.`,
 			if err := a.open(); err != nil {
 				return err
 			}
-			var pairing *client.Pairing
-			err := within(cmd.Context(), timeout, func(ctx context.Context) (err error) {
-				pairing, err = a.client.Pair(ctx)
-				return err
-			})
+			pairing, err := get(cmd.Context(), timeout, a.client.Pair)
 			if errors.Is(err, client.ErrNotLoggedIn) {
 				return errors.New("pairing needs a relay that you are logged in to (perch login); without one, host with --lan and scan the session's code")
 			} else if err != nil {
@@ -43,17 +38,9 @@ sessions. When piped, it prints the link alone and does not wait.`,
 }
 
 func (a *app) showPairing(ctx context.Context, pairing *client.Pairing) error {
-	atTerminal := tui.IsTerminal(a.stdout)
-	if atTerminal {
-		code, _ := tui.StyleOf(a.stdout).QR(pairing.URL) // A link too long for a code still works as text.
-		fmt.Fprintln(a.stdout, code)
-	}
-	if _, err := fmt.Fprintln(a.stdout, pairing.URL); err != nil {
+	exposes := "the link works once, until " + clock(pairing.Expires) + "; whoever uses it can read and steer all your sessions"
+	if err := a.showLink(pairing.URL, exposes); err != nil || !tui.IsTerminal(a.stdout) {
 		return err
-	}
-	a.say("the link works once, until %s; whoever uses it can read and steer all your sessions", pairing.Expires.Local().Format("15:04"))
-	if !atTerminal {
-		return nil
 	}
 	waiting, cancel := context.WithDeadline(ctx, pairing.Expires)
 	defer cancel()

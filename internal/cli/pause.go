@@ -44,10 +44,7 @@ func (a *app) setPaused(ctx context.Context, args []string, paused bool, done st
 		return err
 	}
 	if len(args) > 0 {
-		session, err := a.orStdin(args[0], maxLinkInput)
-		if err == nil {
-			session, err = a.client.FindJournal(session)
-		}
+		session, err := a.client.FindJournal(args[0])
 		if err != nil {
 			return err
 		}

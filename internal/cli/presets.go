@@ -3,13 +3,14 @@ package cli
 import (
 	"context"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/perch/perch/client"
 	"github.com/perch/perch/client/agent/acp"
+	"github.com/perch/perch/client/agent/claude"
+	"github.com/perch/perch/client/agent/codex"
 	"github.com/perch/perch/internal/tui"
 )
 
@@ -17,18 +18,34 @@ import (
 type preset struct {
 	program, name string
 	headless      func(args []string) client.Agent
+	// unchecked are the arguments that switch its permission checks off.
+	unchecked []string
 	// terminal is set if Perch can mirror the agent's own UI, and hint is said
 	// before that starts.
 	terminal func(args []string, link func(context.Context) (string, error)) client.Agent
 	hint     string
 }
 
-func (a *app) geminiCommand() *cobra.Command {
-	return a.presetCommand(preset{program: "gemini", name: "Gemini CLI", headless: acp.Gemini})
+func presets() []preset {
+	return []preset{
+		{
+			program: "claude", name: "Claude Code", headless: claude.Headless, unchecked: []string{"--permission-mode", "bypassPermissions"},
+			terminal: claude.Terminal, hint: "type /perch in Claude Code for this session's link",
+		},
+		{
+			program: "codex", name: "Codex", headless: codex.Headless, unchecked: []string{"-c", "approval_policy=never", "-c", "sandbox_mode=danger-full-access"},
+			terminal: codex.Terminal,
+		},
+		{program: "gemini", name: "Gemini CLI", headless: acp.Gemini, unchecked: []string{"--approval-mode", "yolo"}},
+		{program: "opencode", name: "opencode", headless: acp.OpenCode},
+	}
 }
 
-func (a *app) openCodeCommand() *cobra.Command {
-	return a.presetCommand(preset{program: "opencode", name: "opencode", headless: acp.OpenCode})
+func (a *app) presetCommands() (commands []*cobra.Command) {
+	for _, p := range presets() {
+		commands = append(commands, a.presetCommand(p))
+	}
+	return commands
 }
 
 func (a *app) presetCommand(p preset) *cobra.Command {
@@ -46,7 +63,7 @@ func (a *app) presetCommand(p preset) *cobra.Command {
 			if err := a.open(); err != nil {
 				return err
 			}
-			if p.terminal == nil || flags.headless || flags.json || flags.SSH != "" || !tui.IsTerminal(os.Stdin) || !tui.IsTerminal(os.Stdout) {
+			if p.terminal == nil || flags.headless || flags.json || flags.SSH != "" || !a.stdinIsTerminal() || !tui.IsTerminal(a.stdout) {
 				return a.host(cmd.Context(), p.headless(args), flags)
 			}
 			if p.hint != "" {

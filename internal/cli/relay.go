@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/perch/perch/internal/limits"
+	"github.com/perch/perch/internal/tui"
 	"github.com/perch/perch/relay"
 )
 
@@ -32,7 +33,7 @@ func (f *nodeFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.listen, "listen", "127.0.0.1:7420", "serve hosts and viewers on this `ADDRESS`")
 	flags.StringVar(&f.adminListen, "admin-listen", "", "serve /healthz, /readyz and /metrics on this `ADDRESS`")
-	flags.StringVar(&f.DataDir, "data", "", "keep data in this `FOLDER` (default PERCH_HOME/relay)")
+	flags.Var((*path)(&f.DataDir), "data", "keep data in this `FOLDER` (default PERCH_HOME/relay)")
 	flags.StringVar(&f.RedisURL, "redis", "", "keep data in the Redis at this `URL`, shared with other nodes")
 	flags.StringVar(&f.PublicURL, "public-url", "", "the `URL` at which people reach the relay")
 	flags.StringSliceVar(&f.Hosts, "allow-host", nil, "a further `NAME` to answer to on a loopback address")
@@ -80,6 +81,9 @@ folder. Any number share a Redis and one PERCH_SIGNING_KEY, which
 			}
 			if err != nil {
 				return err
+			}
+			if tui.IsTerminal(a.stderr) && !flags.logJSON {
+				a.say(`to let somebody in, run "perch relay invite NAME" with the same --data or --redis`)
 			}
 			return serveNode(cmd.Context(), config, &flags)
 		},

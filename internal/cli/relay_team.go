@@ -1,16 +1,11 @@
 package cli
 
 import (
-	"context"
 	"fmt"
 	"strings"
-	"text/tabwriter"
-	"time"
 
-	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/perch/perch/internal/tui"
 	"github.com/perch/perch/relay"
 )
 
@@ -45,49 +40,4 @@ func readSecrets(config *relay.Config) (err error) {
 		config.SigningKey, err = relay.ParseSigningKey(text)
 	}
 	return err
-}
-
-// operatorCommand completes a command that takes a node's settings.
-func (a *app) operatorCommand(cmd *cobra.Command, run func(context.Context, relay.Config, []string) error) *cobra.Command {
-	var flags nodeFlags
-	flags.register(cmd)
-	return oneShot(cmd, relayTimeout, func(ctx context.Context, args []string) error {
-		config, err := a.nodeConfig(&flags)
-		if err != nil {
-			return err
-		}
-		return run(ctx, config, args)
-	})
-}
-
-func (a *app) usersCommand() *cobra.Command {
-	list := a.operatorCommand(&cobra.Command{
-		Use:   "users",
-		Short: "List a relay's users",
-		Long:  "Lists a relay's users. Give it the node's settings; the node may be running.",
-		Args:  cobra.NoArgs,
-	}, func(ctx context.Context, config relay.Config, _ []string) error {
-		users, err := relay.Users(ctx, config)
-		if err != nil {
-			return err
-		}
-		table := tabwriter.NewWriter(a.stdout, 0, 0, 2, ' ', 0)
-		fmt.Fprintln(table, "USER\tDEVICES\tLAST SIGN-ON")
-		for _, user := range users {
-			last := "invited"
-			if !user.SignedIn.IsZero() {
-				last = user.SignedIn.Local().Format(time.DateTime)
-			}
-			fmt.Fprintf(table, "%s\t%d\t%s\n", tui.Text(user.Name), user.Devices, last)
-		}
-		return table.Flush()
-	})
-	list.AddCommand(a.operatorCommand(&cobra.Command{
-		Use:   "remove NAME",
-		Short: "Remove a user, with their devices, links and sessions",
-		Args:  takes(1, 1),
-	}, func(ctx context.Context, config relay.Config, args []string) error {
-		return relay.RemoveUser(ctx, config, args[0])
-	}))
-	return list
 }

@@ -21,11 +21,8 @@ on another machine that hosted the session, from which perch sync would bring it
 		Args: takes(1, 1),
 	}
 	cmd.Flags().BoolVar(&diskOnly, "disk-only", false, "remove only the journal, and leave the relay's copy and links")
-	return oneShot(cmd, relayTimeout, func(ctx context.Context, args []string) error {
-		session, err := a.orStdin(args[0], maxLinkInput)
-		if err != nil {
-			return err
-		}
+	return oneShot(cmd, relayTimeout, func(ctx context.Context, args []string) (err error) {
+		session := args[0]
 		if err := a.open(); err != nil {
 			return err
 		}

@@ -43,7 +43,7 @@ journals, the latest session first. It needs no relay, and exits with 1 if it fi
 				if asJSON {
 					lines.Value(found)
 				} else {
-					fmt.Fprintf(plain, "%.8s #%d  %s  %s: %s\n", found.Session, found.Seq, found.Time.Local().Format(clockFormat), found.Kind, tui.Line(found.Text))
+					fmt.Fprintf(plain, "%.8s #%d  %s  %s: %s\n", found.Session, found.Seq, clock(found.Time), found.Kind, tui.Line(found.Text))
 				}
 			})
 			return errors.Join(err, lines.Flush(), plain.Flush())
@@ -55,7 +55,7 @@ journals, the latest session first. It needs no relay, and exits with 1 if it fi
 
 // search goes on past a journal that it cannot read.
 func (a *app) search(ctx context.Context, text string, report func(hit)) error {
-	wanted := strings.ToLower(norm.NFC.String(strings.TrimSpace(text)))
+	wanted := tui.Fold(strings.TrimSpace(text))
 	if wanted == "" {
 		return errors.New("give some text to search for")
 	}
@@ -110,14 +110,14 @@ func searchable(event *sessionv1.Event) (kind string, texts []string) {
 	return "notice", []string{event.GetNotice().GetText(), event.GetRetry().GetError(), event.GetTurnEnd().GetMessage(), event.GetEnd().GetMessage()}
 }
 
-// excerpt returns the surroundings of the first match of wanted, which is in lower case.
+// excerpt returns the surroundings of the first match of wanted, which is folded.
 func excerpt(text, wanted string) (string, bool) {
 	const margin = 60
-	before, _, found := strings.Cut(strings.ToLower(text), wanted)
+	before, _, found := strings.Cut(tui.Fold(text), wanted)
 	if !found {
 		return "", false
 	}
-	// Lowering keeps the number of characters, though not of bytes.
+	// Folding keeps the number of characters, though not of bytes.
 	characters, start := []rune(text), len([]rune(before))
 	from, to := start, start+len([]rune(wanted))
 	for limit := max(from-margin, 0); from > limit && characters[from-1] != '\n'; {

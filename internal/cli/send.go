@@ -8,7 +8,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/perch/perch/client"
-	"github.com/perch/perch/internal/limits"
 )
 
 func (a *app) sendCommand() *cobra.Command {
@@ -21,19 +20,12 @@ from standard input. Put "--" before a TEXT that starts with a dash.`,
 	}
 	return oneShot(cmd, hostTimeout, func(ctx context.Context, args []string) error {
 		session, text := args[0], strings.Join(args[1:], " ")
-		if session == "-" && text == "-" {
-			return errors.New("standard input can give the session or the text, not both")
-		}
-		text, err := a.orStdin(text, limits.Command)
-		if err != nil {
-			return err
-		}
 		if strings.TrimSpace(text) == "" {
 			return errors.New("the prompt is empty")
 		}
 		const fate = `the prompt may still arrive within a day, so check with "perch watch" before you send it again`
-		return a.steer(ctx, cmd, session, fate, func(viewer *client.Viewer) error {
-			_, err := viewer.Prompt(ctx, strings.ToValidUTF8(text, "\ufffd"))
+		return a.steer(ctx, session, fate, func(viewer *client.Viewer) error {
+			_, err := viewer.Prompt(ctx, text)
 			return err
 		})
 	})

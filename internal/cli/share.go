@@ -3,19 +3,14 @@ package cli
 import (
 	"context"
 	"fmt"
-	"net/netip"
-	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/perch/perch/client"
 	"github.com/perch/perch/internal/limits"
-	"github.com/perch/perch/internal/tui"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 )
-
-const clockFormat = "2006-01-02 15:04"
 
 func (a *app) shareCommand() *cobra.Command {
 	var options client.ShareOptions
@@ -27,7 +22,7 @@ func (a *app) shareCommand() *cobra.Command {
 		Args:  takes(1, 1),
 	}
 	cmd.Flags().StringVar(&role, "role", "view", "what the link allows: view, prompt or approve")
-	cmd.Flags().StringVar(&options.Name, "name", "", "who the link is for, shown beside what they do")
+	cmd.Flags().Var((*label)(&options.Name), "name", "who the link is for, shown beside what they do")
 	durationFlag(cmd.Flags(), &options.TTL, "expires", limits.LinkTTL, "how long the link works, such as 2h or 7d")
 	return oneShot(cmd, relayTimeout, func(ctx context.Context, args []string) error {
 		options.Role = relayv1.Role(relayv1.Role_value["ROLE_"+strings.ToUpper(strings.TrimSpace(role))])
@@ -49,17 +44,7 @@ func (a *app) shareCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if _, err := fmt.Fprintln(a.stdout, link.URL); err != nil {
-			return err
-		}
-		a.say("%s", exposure(link, options.Role))
-		if !reachesOthers(link.URL) {
-			a.say("the link opens on this machine only; to share further, host with --lan or log in to a relay")
-		} else if tui.IsTerminal(a.stdout) {
-			code, _ := tui.StyleOf(a.stderr).QR(link.URL) // A link too long for a code still works as text.
-			fmt.Fprintln(a.stderr, code)
-		}
-		return nil
+		return a.showLink(link.URL, exposure(link, options.Role))
 	})
 }
 
@@ -74,15 +59,5 @@ func exposure(link client.Link, role relayv1.Role) string {
 	case relayv1.Role_ROLE_OWNER:
 		can = "read and steer this session as you"
 	}
-	return fmt.Sprintf("until %s, anyone with this link can %s", link.Expires.Local().Format(clockFormat), can)
-}
-
-// reachesOthers reports whether another machine could open link.
-func reachesOthers(link string) bool {
-	parsed, err := url.Parse(link)
-	if err != nil {
-		return false
-	}
-	address, _ := netip.ParseAddr(parsed.Hostname())
-	return !address.IsLoopback() && parsed.Hostname() != "localhost"
+	return fmt.Sprintf("until %s, anyone with this link can %s", clock(link.Expires), can)
 }

@@ -7,12 +7,12 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/spf13/cobra"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/perch/perch/client"
-	"github.com/perch/perch/internal/limits"
 	"github.com/perch/perch/internal/tui"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
@@ -31,13 +31,11 @@ only one to choose.`,
 	flags.StringVar(&on, "on", "", "the `DAEMON`: its name, its machine or its id")
 	flags.StringVar(&start.Folder, "dir", "", "one of the daemon's folders, by its `PATH` or its last part")
 	flags.StringVar(&start.Agent, "agent", "", "one of the daemon's agents")
-	flags.StringVar(&start.Title, "title", "", "the session's title")
-	flags.StringVar(&start.Name, "name", "", "in a worktree, call the branch perch-`NAME`")
+	flags.Var((*label)(&start.Title), "title", "the session's title")
+	flags.Var((*label)(&start.Name), "name", "in a worktree, call the branch perch-`NAME`")
 	flags.BoolVar(&start.SkipPermissions, "skip-permissions", false, "switch the agent's permission checks off, if the daemon allows it")
-	return oneShot(cmd, hostTimeout, func(ctx context.Context, args []string) (err error) {
-		if start.Prompt, err = a.orStdin(strings.Join(args, " "), limits.Command); err != nil {
-			return err
-		}
+	return oneShot(cmd, hostTimeout, func(ctx context.Context, args []string) error {
+		start.Prompt = strings.Join(args, " ")
 		daemon, err := a.daemonNamed(ctx, on)
 		if err != nil {
 			return err
@@ -48,8 +46,8 @@ only one to choose.`,
 				start.Folder = local
 			}
 		}
-		for _, text := range []*string{&start.Prompt, &start.Title, &start.Folder, &start.Agent, &start.Name} {
-			*text = strings.ToValidUTF8(*text, "\ufffd")
+		if !utf8.ValidString(start.GetFolder() + start.GetAgent()) {
+			return errNotUTF8
 		}
 		return a.launch(ctx, daemon.ID, &sessionv1.Command{Body: &sessionv1.Command_StartSession{StartSession: start}})
 	})
@@ -78,7 +76,7 @@ func (a *app) launch(ctx context.Context, daemon string, command *sessionv1.Comm
 // shows the outcome.
 func (a *app) order(ctx context.Context, daemon string, command *sessionv1.Command, shows func(s *sessionv1.DaemonSession, commandID string) bool) (*sessionv1.DaemonSession, error) {
 	changed := make(chan struct{}, 1)
-	viewer, err := a.openViewer(ctx, hostTimeout, daemon, client.WatchOptions{Tail: 1, OnUpdate: func(client.Update) {
+	viewer, err := a.openViewer(ctx, daemon, client.WatchOptions{Tail: 1, OnUpdate: func(client.Update) {
 		select {
 		case changed <- struct{}{}:
 		default:

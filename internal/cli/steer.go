@@ -6,31 +6,34 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/spf13/cobra"
-
 	"github.com/perch/perch/client"
+	"github.com/perch/perch/internal/tui"
 )
 
-func (a *app) openViewer(ctx context.Context, timeout time.Duration, session string, options client.WatchOptions) (viewer *client.Viewer, err error) {
-	err = within(ctx, timeout, func(ctx context.Context) error {
-		remote, err := a.resolve(ctx, session)
-		if err == nil {
-			viewer, err = remote.Watch(ctx, options)
-		}
-		return err
-	})
-	return viewer, err
+// openViewer tries for as long as ctx lasts. A person is told why it takes so long.
+func (a *app) openViewer(ctx context.Context, session string, options client.WatchOptions) (*client.Viewer, error) {
+	if deadline, bounded := ctx.Deadline(); bounded && time.Until(deadline) > relayTimeout && tui.IsTerminal(a.stderr) {
+		impatient := time.AfterFunc(relayTimeout/2, func() {
+			a.say("no answer from the relay yet; trying for %v more", time.Until(deadline).Round(time.Second))
+		})
+		defer impatient.Stop()
+	}
+	remote, err := a.resolve(ctx, session)
+	if err != nil {
+		return nil, err
+	}
+	return remote.Watch(ctx, options)
+}
+
+// follow opens a viewer that outlasts its timeout.
+func (a *app) follow(ctx context.Context, timeout time.Duration, session string, options client.WatchOptions) (*client.Viewer, error) {
+	return get(ctx, timeout, func(ctx context.Context) (*client.Viewer, error) { return a.openViewer(ctx, session, options) })
 }
 
 // steer opens a session for as long as it takes to send one command. If no
 // receipt comes in time, the error ends with fate: what may still happen.
-func (a *app) steer(ctx context.Context, cmd *cobra.Command, session, fate string, send func(*client.Viewer) error) error {
-	// A relay that is down is reported early, unless the user has chosen a wait.
-	opening := relayTimeout
-	if timeout := cmd.Flag("timeout"); timeout.Changed {
-		opening = time.Duration(*timeout.Value.(*duration))
-	}
-	viewer, err := a.openViewer(ctx, opening, session, client.WatchOptions{Tail: 1})
+func (a *app) steer(ctx context.Context, session, fate string, send func(*client.Viewer) error) error {
+	viewer, err := a.openViewer(ctx, session, client.WatchOptions{Tail: 1})
 	if err != nil {
 		return err
 	}

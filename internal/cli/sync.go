@@ -23,25 +23,18 @@ func (a *app) syncCommand() *cobra.Command {
 		Long:  "Uploads what the relay lacks of one session, or of every session hosted on this machine.",
 		Args:  takes(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := a.open(); err != nil {
-				return err
-			}
 			// One quick look, so that a relay that is down is not waited for once a session.
-			err := within(cmd.Context(), timeout, func(ctx context.Context) error {
-				_, err := a.client.Sessions(ctx)
-				return err
-			})
-			if err != nil {
+			if _, err := get(cmd.Context(), timeout, a.sessions); err != nil {
 				return err
 			}
 			if len(args) == 0 {
 				return a.syncAll(cmd.Context())
 			}
-			session, err := a.orStdin(args[0], maxLinkInput)
-			if err != nil {
-				return err
+			err := a.sync(cmd.Context(), args[0])
+			if err == nil {
+				a.say("the session is in sync")
 			}
-			return a.sync(cmd.Context(), session)
+			return err
 		},
 	}
 	timeoutFlag(cmd, &timeout, relayTimeout)

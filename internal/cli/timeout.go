@@ -43,3 +43,12 @@ func within(ctx context.Context, timeout time.Duration, work func(context.Contex
 	}
 	return err
 }
+
+// get is within for work that has a result.
+func get[T any](ctx context.Context, timeout time.Duration, work func(context.Context) (T, error)) (result T, err error) {
+	err = within(ctx, timeout, func(ctx context.Context) (err error) {
+		result, err = work(ctx)
+		return err
+	})
+	return result, err
+}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -23,17 +22,7 @@ its host printed included. Pages that use them close at once.`,
 		Args: takes(1, 2),
 	}
 	return oneShot(cmd, relayTimeout, func(ctx context.Context, args []string) error {
-		remote, err := a.resolve(ctx, args[0])
-		if err != nil {
-			return err
-		}
-		linkID := remote.LinkID()
-		if len(args) > 1 {
-			if linkID, err = a.linkNamed(ctx, remote, args[1]); err != nil {
-				return err
-			}
-		}
-		revoked, err := remote.Unshare(ctx, linkID)
+		revoked, err := a.unshare(ctx, args)
 		if err != nil {
 			return fmt.Errorf("the revocation failed, so take it that the links still work: %w", err)
 		}
@@ -42,13 +31,29 @@ its host printed included. Pages that use them close at once.`,
 	})
 }
 
+func (a *app) unshare(ctx context.Context, args []string) (revoked []string, _ error) {
+	remote, err := a.resolve(ctx, args[0])
+	if err != nil {
+		return nil, err
+	}
+	linkID := remote.LinkID()
+	if len(args) > 1 {
+		if linkID, err = a.linkNamed(ctx, remote, args[1]); err != nil {
+			return nil, err
+		}
+	}
+	return remote.Unshare(ctx, linkID)
+}
+
 func (a *app) linkNamed(ctx context.Context, remote *client.Remote, given string) (string, error) {
-	if strings.Contains(given, "/s/") && strings.Contains(given, "#") {
+	if strings.Contains(given, "/s/") || strings.Contains(given, "/embed/") {
 		link, err := a.client.Resolve(ctx, given)
 		if err != nil {
 			return "", err
 		} else if link.ID() != remote.ID() {
 			return "", errors.New("that link is to another session")
+		} else if link.LinkID() == "" {
+			return "", errors.New("that link lacks the part after the #; give all of it, or its name")
 		}
 		return link.LinkID(), nil
 	}
@@ -62,11 +67,4 @@ func (a *app) linkNamed(ctx context.Context, remote *client.Remote, given string
 	}
 	sender, err := pickHolder(senders, given, "link", "perch links")
 	return sender.GetId(), err
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return strconv.Itoa(n) + " " + noun
 }

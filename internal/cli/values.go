@@ -3,11 +3,17 @@ package cli
 import (
 	"errors"
 	"fmt"
+	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/spf13/pflag"
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/perch/perch/internal/limits"
 )
 
 const day = 24 * time.Hour
@@ -32,32 +38,45 @@ func (d *duration) String() string {
 func (d *duration) Set(text string) error {
 	const century = 100 * 365 * day
 	invalid := errors.New("want a time such as 30s, 15m, 12h or 7d")
-	rest := strings.ToLower(strings.Join(strings.Fields(text), ""))
+	term := regexp.MustCompile(`^\s*(\d*\.?\d+)\s*([A-Za-z]+)\s*`)
 	var total float64
-	for _, unit := range []struct {
-		suffix string
-		length time.Duration
-	}{{"w", 7 * day}, {"d", day}} {
-		if number, after, found := strings.Cut(rest, unit.suffix); found {
-			count, err := strconv.ParseFloat(number, 64)
-			if err != nil {
-				return invalid
-			}
-			total, rest = total+count*float64(unit.length), after
+	for text != "" {
+		match := term.FindStringSubmatch(text)
+		if match == nil {
+			return invalid
+		} else if match[2] == "M" {
+			return errors.New("M could be minutes or months; write m for minutes, or a month as 30d")
 		}
-	}
-	if rest != "" {
-		short, err := time.ParseDuration(rest)
-		if err != nil {
+		count, _ := strconv.ParseFloat(match[1], 64) // Too large a number is infinite, and so out of range.
+		unit := timeUnit(strings.ToLower(match[2]))
+		if unit == 0 {
 			return invalid
 		}
-		total += float64(short)
+		total, text = total+count*float64(unit), text[len(match[0]):]
 	}
-	if inRange := total >= 1 && total <= float64(century); !inRange {
+	if total < float64(time.Millisecond) || total > float64(century) {
 		return invalid
 	}
 	*d = duration(total)
 	return nil
+}
+
+func timeUnit(name string) time.Duration {
+	switch name {
+	case "ms":
+		return time.Millisecond
+	case "s", "sec", "secs", "second", "seconds":
+		return time.Second
+	case "m", "min", "mins", "minute", "minutes":
+		return time.Minute
+	case "h", "hr", "hrs", "hour", "hours":
+		return time.Hour
+	case "d", "day", "days":
+		return day
+	case "w", "week", "weeks":
+		return 7 * day
+	}
+	return 0
 }
 
 // A size is a flag for a positive number of bytes.
@@ -81,4 +100,42 @@ func (s *size) Set(text string) error {
 	}
 	*s = size(total)
 	return nil
+}
+
+// A label is a flag for a name or a title: one line, in the one normal form, so
+// that it is the same whichever keyboard typed it.
+type label string
+
+func (l *label) Type() string   { return "string" }
+func (l *label) String() string { return string(*l) }
+
+func (l *label) Set(text string) error {
+	if !utf8.ValidString(text) {
+		return errNotUTF8
+	}
+	text = norm.NFC.String(strings.Join(strings.Fields(strings.TrimPrefix(text, "\ufeff")), " "))
+	if len(text) > limits.Name {
+		return fmt.Errorf("a name or title has room for %d bytes, which is %d letters in any script; shorten it", limits.Name, limits.Name/utf8.UTFMax)
+	}
+	*l = label(text)
+	return nil
+}
+
+// A path is a flag for a file or a folder.
+type path string
+
+func (p *path) Type() string   { return "string" }
+func (p *path) String() string { return string(*p) }
+
+func (p *path) Set(text string) error {
+	*p = path(expandHome(text))
+	return nil
+}
+
+// expandHome does what a shell does not for --dir=~/src, nor a service manager at all.
+func expandHome(path string) string {
+	if home, err := os.UserHomeDir(); err == nil && (path == "~" || strings.HasPrefix(path, "~/")) {
+		return home + path[1:]
+	}
+	return path
 }

@@ -21,7 +21,7 @@ func (a *app) watchOnScreen(ctx context.Context, timeout time.Duration, session 
 			relay.report(update.Link.Connected, update.Link.Problem)
 		}
 	}
-	viewer, err := a.openViewer(ctx, timeout, session, options)
+	viewer, err := a.follow(ctx, timeout, session, options)
 	if err != nil {
 		return err
 	}
@@ -45,27 +45,17 @@ func (a app) sayingTo(ui *screen.Screen) *app {
 
 // pickSession lets the user choose one of their sessions. It returns nothing if
 // the user chooses none.
-func (a *app) pickSession(ctx context.Context, timeout time.Duration, title string) (string, error) {
-	if err := a.open(); err != nil {
-		return "", err
-	}
-	var sessions []client.SessionInfo
-	err := within(ctx, timeout, func(ctx context.Context) (err error) {
-		sessions, err = a.client.Sessions(ctx)
-		return err
-	})
+func (a *app) pickSession(ctx context.Context, timeout time.Duration) (string, error) {
+	rows, err := get(ctx, timeout, a.listings)
 	if err != nil {
 		return "", err
 	}
-	if len(sessions) == 0 {
-		return "", errors.New(`no sessions yet; "perch demo" starts one`)
+	if len(rows) == 0 {
+		return "", errors.New(noSessions)
 	}
-	choices := make([]screen.Choice, len(sessions))
-	for at, session := range sessions {
-		row := listingOf(session)
-		choices[at] = screen.Choice{
-			Session: row.Session, Status: row.Status, Updated: row.Updated.Local().Format(clockFormat), Title: row.Title, Folder: row.Folder,
-		}
+	choices := make([]screen.Choice, len(rows))
+	for at, row := range rows {
+		choices[at] = screen.Choice{Session: row.Session, Status: row.Status, Updated: clock(row.Updated), Title: row.Title, Folder: row.Folder}
 	}
-	return screen.Pick(ctx, a.stdout, title, choices)
+	return screen.Pick(ctx, a.stdout, "Watch a session", choices)
 }

@@ -25,6 +25,15 @@ func TestBadArgumentsGetOneClearMessage(t *testing.T) {
 		{"share x --expires soon", "want a time such as"},
 		{"share x --role owner", "use view, prompt or approve"},
 		{"send - -", "not both"},
+		{"watch -", "standard input is empty"},
+		{"share", "argument is missing.*perch ls"},
+		{"share x --name Zo\xeb", "not UTF-8"},
+		{"share x --expires 1M", "minutes or months"},
+		{"send x caf\xe9", "not UTF-8"},
+		{"claude --model opus", `go after "--"`},
+		{"login", "perch relay invite"},
+		{"watch http://" + taken + "/pair#abc", "perch login"},
+		{"relay users --data typo", "no relay has kept its data in typo"},
 		{"send x -", "prompt is empty"},
 		{"login http://" + taken + "/login#abc", "cut off"},
 		{"demo --continue", "no earlier session"},
@@ -44,6 +53,9 @@ func TestBadArgumentsGetOneClearMessage(t *testing.T) {
 		t.Errorf("an agent that never ran got a link:\n%s", missing.Stdout())
 	}
 	refused(t, mine.With("PERCH_ACCESS_TTL=soon").Start("relay"), "PERCH_ACCESS_TTL.*want a time")
+	for _, key := range []string{"", "\n", "c2hvcnQ=", "$(openssl rand -base64 32)", "REPLACE-ME-WITH-32-OR-MORE-RANDOM-BYTES-IN-BASE64-XY"} {
+		refused(t, mine.With("PERCH_SIGNING_KEY="+key).Start("relay", "--listen", "127.0.0.1:0", "--redis", "redis://"+taken), "openssl rand")
+	}
 	refused(t, mine.With("PATH="+t.TempDir()).Start("claude", "--json"), "claude.*PATH")
 	refused(t, mine.With("PERCH_HOME="+binary).Start("ls"), "set PERCH_HOME")
 }
@@ -77,13 +89,14 @@ func TestAnUnreachableRelayEndsEveryOneShotCommand(t *testing.T) {
 	relay.kill()
 	var commands []*process.Process
 	for _, args := range [][]string{
-		{"ls"}, {"sync"}, {"login", invite}, {"watch", s.id}, {"send", s.id[:6], "hello"}, {"approve", s.id}, {"share", s.id}, {"unshare", s.id},
+		{"ls"}, {"sync"}, {"login", invite}, {"watch", s.id}, {"send", s.id[:6], "hello"}, {"approve", s.id}, {"share", s.id}, {"unshare", s.id[:6]},
 	} {
-		commands = append(commands, mine.With("PERCH_TIMEOUT=").Start(args...))
+		commands = append(commands, mine.With("PERCH_TIMEOUT=3s").Start(args...))
 	}
 	for _, command := range commands {
 		refused(t, command, "cannot reach the relay at "+relay.front.URL()+".*perch doctor")
 	}
+	commands[len(commands)-1].Says("revocation failed")
 	relay.start()
 	newMachine(t).Run("login", invite)
 	refused(t, newMachine(t).Start("login", invite), "invite")

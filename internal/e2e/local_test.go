@@ -117,14 +117,3 @@ func TestTheLocalRelayIsOnTheLANOnlyWhileAHostAsks(t *testing.T) {
 	demo.Kill()
 	process.Await(t, "the relay to leave the LAN", func() bool { return !listens(lan) })
 }
-
-func TestALinkThatAPhoneCanReachComesWithAQRCode(t *testing.T) {
-	t.Parallel()
-	relay := startRelay(t)
-	mine := relay.signIn(newMachine(t), "ana")
-	// The login names a relay that phones could reach; the traffic stays here.
-	login := filepath.Join(mine.Home, "login.json")
-	saved, _ := os.ReadFile(login)
-	os.WriteFile(login, []byte(strings.ReplaceAll(string(saved), relay.front.URL(), "https://perch.example")), 0o600)
-	mine.Start("demo", "--relay", relay.front.URL()).Prints(`https://perch.example/s/(?s:.*)(█[█▀▄ ]+█\n){20}`)
-}

@@ -175,7 +175,6 @@ func TestAHostBehindASilentProxyIsShownOfflineAndRecovers(t *testing.T) {
 	s.Says("stopped answering")
 	waiting := mine.Start("send", s.id, "say 1; exit 0")
 	path.Heal()
-	path.Cut(proxy.All)
 	waiting.Succeeds()
 	var rounds []string
 	for _, text := range replies(parse(t, watch.Succeeds())) {
@@ -184,4 +183,19 @@ func TestAHostBehindASilentProxyIsShownOfflineAndRecovers(t *testing.T) {
 		}
 	}
 	wantEqual(t, "rounds", rounds, lines(max(len(rounds), s.agent.Rounds())))
+}
+
+func TestACommandWaitsForTheRelayAsLongAsItsTimeoutSays(t *testing.T) {
+	t.Parallel()
+	relay := startRelay(t)
+	mine := relay.signIn(newMachine(t), "ana")
+	s := startSession(t, mine)
+	relay.kill()
+	// With no timeout given, a prompt has longer than a listing.
+	byDefault := mine.With("PERCH_TIMEOUT=")
+	send := openWindow(t, byDefault, "send", s.id, "patience")
+	send.shows("no answer from the relay yet")
+	refused(t, byDefault.Start("ls"), "cannot reach")
+	relay.start()
+	send.shows("exit 0")
 }

@@ -8,11 +8,12 @@ import (
 
 // QR draws text as a QR code, two rows to a line. The light modules are the
 // drawn ones, which suits a dark terminal when there is no colour to force it.
-func (s Style) QR(text string) (string, error) {
+// Text that is too long for a code gives none.
+func (s Style) QR(text string) string {
 	const margin = 2
 	code, err := qr.Encode(text, qr.L)
 	if err != nil {
-		return "", err
+		return ""
 	}
 	var out strings.Builder
 	for y := -margin; y < code.Size+margin; y += 2 {
@@ -31,5 +32,5 @@ func (s Style) QR(text string) (string, error) {
 		}
 		out.WriteString(s.paint(whiteOnBlack, line.String()) + "\n")
 	}
-	return out.String(), nil
+	return out.String()
 }

@@ -13,6 +13,16 @@ func IsTerminal(w io.Writer) bool {
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
+// SizeOf returns the size of w, in characters, if it is a terminal.
+func SizeOf(w io.Writer) (width, height int, known bool) {
+	file, ok := w.(*os.File)
+	if !ok {
+		return 0, 0, false
+	}
+	width, height, err := term.GetSize(int(file.Fd()))
+	return width, height, err == nil && width > 0
+}
+
 // A Style says how an output may be drawn on.
 type Style struct {
 	// Colour allows colours.

@@ -163,10 +163,7 @@ func TestStreamedTextIsPrintedOnce(t *testing.T) {
 
 func TestQRDrawsEveryModule(t *testing.T) {
 	const link = "http://192.168.1.20:4000/s/abc#def"
-	drawn, err := tui.Style{}.QR(link)
-	if err != nil {
-		t.Fatal(err)
-	}
+	drawn := tui.Style{}.QR(link)
 	code, _ := qr.Encode(link, qr.L)
 	lines := strings.Split(drawn, "\n")
 	for y := -2; y < code.Size+2; y++ {
@@ -177,5 +174,18 @@ func TestQRDrawsEveryModule(t *testing.T) {
 				t.Fatalf("module %d,%d is wrong in\n%s", x, y, drawn)
 			}
 		}
+	}
+}
+
+func TestFoldMatchesWhatPeopleTypeInAnyScript(t *testing.T) {
+	for typed, written := range map[string]string{
+		"ZOE\u0308": "Zoë", "ΟΔΌΣ": "οδός", "ПРИВЕТ": "привет", "İSTANBUL": "istanbul", "ILIK": "ılık", "ＡＢＣ１": "abc1", "ｶﾅ": "カナ", "\u1112\u1161\u11ab": "한",
+	} {
+		if tui.Fold(typed) != tui.Fold(written) {
+			t.Errorf("%q does not match %q", typed, written)
+		}
+	}
+	if tui.Fold("zoe") == tui.Fold("Zoë") {
+		t.Error("an accent was lost")
 	}
 }

@@ -70,9 +70,9 @@ func (p *picker) Update(msg tea.Msg) (tea.Model, tea.Cmd) {
 // search edits the filter, and keeps the choices that have all of its words.
 func (p *picker) search(edit tea.Msg) {
 	p.filter.update(edit)
-	words := strings.Fields(strings.ToLower(p.filter.text()))
+	words := strings.Fields(tui.Fold(p.filter.text()))
 	p.cursor, p.matches = 0, slices.DeleteFunc(slices.Clone(p.choices), func(c Choice) bool {
-		text := strings.ToLower(strings.Join([]string{c.Session, c.Status, c.Title, c.Folder}, " "))
+		text := tui.Fold(strings.Join([]string{c.Session, c.Status, c.Title, c.Folder}, " "))
 		return slices.ContainsFunc(words, func(word string) bool { return !strings.Contains(text, word) })
 	})
 }
