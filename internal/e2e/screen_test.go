@@ -32,7 +32,7 @@ func openWindow(t *testing.T, on *process.Machine, args ...string) *window {
 	}
 	t.Cleanup(func() { os.RemoveAll(dir) })
 	w := &window{t: t, program: need.Program(t, "tmux"), socket: filepath.Join(dir, "s"), machine: on}
-	const script = `"$0" "$@"; echo "exit $?"; exec cat`
+	const script = `trap : INT; "$0" "$@"; echo "exit $?"; exec cat`
 	w.tmux(slices.Concat([]string{"-f", os.DevNull, "new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", script, binary}, args)...)
 	t.Cleanup(func() {
 		defer w.tmux("kill-server")
@@ -141,7 +141,15 @@ func TestHostScreenWorksWithNoRelay(t *testing.T) {
 	host.keys("echo $((6*7)); sleep 600", "Enter")
 	host.choose("Allow")
 	host.shows(`(?s)│ 42.*running Shell`)
-	host.keys("Escape")
+	host.keys("echo a tpyo")
+	process.Await(t, "the prompt to queue", func() bool {
+		host.keys("Enter") // One that comes just after a dialog has closed is ignored.
+		return strings.Contains(host.screen(), "queued")
+	})
+	host.keys("C-t")
+	host.choose("Withdraw: echo a tpyo")
+	host.shows(`(?s)withdrawn by.*─\n> echo a tpyo`)
+	host.keys("C-u", "Escape")
 	host.shows("Interrupted")
 	relay.start()
 	host.shows("relaying, 0 watching")
@@ -167,6 +175,10 @@ func TestScreenSteersClaudeCode(t *testing.T) {
 	host.choose("Deny")
 	host.keys("no notes, please", "Enter")
 	host.shows(`(?s)• one thing.*idle.*\$\d`)
+	host.keys("C-t")
+	host.choose("Permission mode")
+	host.choose("Plan")
+	host.shows(`idle.*· plan`)
 	host.stopHost()
 	for name, want := range map[string]bool{"first": false, "second": true, "notes.txt": false} {
 		if _, err := os.Stat(filepath.Join(box.Folder, name)); (err == nil) != want {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -17,8 +16,7 @@ import (
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
-// A dialog answers one request, of any kind, through a numbered menu. Nothing is
-// chosen at first and no single key answers, so a stray key never does.
+// A dialog answers one request, of any kind, through a numbered menu.
 type dialog struct {
 	event    *sessionv1.Event
 	appeared time.Time
@@ -27,8 +25,7 @@ type dialog struct {
 	focused bool
 	// setAside means that the user has chosen the prompt box over the dialog.
 	setAside bool
-	cursor   int    // in the menu, or -1
-	digits   string // typed in a row, which may yet turn out to start a prompt
+	chooser
 	// waiting says what is on its way to the host, if anything.
 	waiting string
 
@@ -45,12 +42,6 @@ type dialog struct {
 	body           []string
 	bodyWidth      int
 	offset, inView int
-}
-
-// An entry is one line of a dialog's menu.
-type entry struct {
-	label  string
-	choose func()
 }
 
 func (d *dialog) request() *sessionv1.Request { return d.event.GetRequest() }
@@ -172,7 +163,7 @@ func (m *model) pressInDialog(key tea.KeyPressMsg) bool {
 		d.setAside = true
 		return true
 	case d.field == nil:
-		return m.pressInMenu(name)
+		return m.pressInMenu(&d.chooser, m.menu(), name)
 	case name == "enter":
 		d.confirm(d.field.text())
 	case name == "esc", name == "ctrl+c":
@@ -182,34 +173,6 @@ func (m *model) pressInDialog(key tea.KeyPressMsg) bool {
 	default:
 		d.field.update(key)
 	}
-	return true
-}
-
-func (m *model) pressInMenu(name string) bool {
-	d, menu := m.dialog, m.menu()
-	switch {
-	case isDigit(name):
-		// A second digit goes on the number if the menu is that long.
-		number, _ := strconv.Atoi(name)
-		if longer := (d.cursor+1)*10 + number; d.digits != "" && longer <= len(menu) {
-			number = longer
-		}
-		if d.cursor, d.digits = number-1, d.digits+name; number > len(menu) {
-			d.cursor = -1
-		}
-		return true
-	case name == "down":
-		d.cursor = min(d.cursor+1, len(menu)-1)
-	case name == "up":
-		d.cursor = max(d.cursor-1, 0)
-	case name != "enter":
-		return false
-	case d.cursor >= 0 && d.cursor < len(menu):
-		menu[d.cursor].choose()
-	default:
-		m.note = "Choose first, with a number or the arrows."
-	}
-	d.digits = ""
 	return true
 }
 

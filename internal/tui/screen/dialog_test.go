@@ -184,3 +184,24 @@ func TestControlsFollowRoleAndMode(t *testing.T) {
 		})
 	}
 }
+
+func TestAPlanIsReadWholeThenAcceptedOrSentBack(t *testing.T) {
+	plan := "## Fix the rounding\n\n" + strings.Repeat("- Round in `total`\n", 30) + "- Add a **test**"
+	d := newDesk(t)
+	d.ask(asking(&sessionv1.Request{Id: "first", Kind: sessionv1.Request_KIND_PLAN, Text: plan}))
+	d.shows("Go ahead with this plan?", "┃ ## Fix the rounding", "┃ • Round in total", "more lines: pgdown")
+	d.lacks("┃ • Add a test", "Edit, then allow")
+	d.keys(tea.KeyPgDown, tea.KeyPgDown, tea.KeyPgDown)
+	d.shows("┃ • Add a test")
+	d.keys("3", tea.KeyEnter, "keep cents", tea.KeyEnter)
+	if answer := d.only().GetAnswer(); answer.GetRequestId() != "first" || answer.GetOptionId() != "no" || answer.GetMessage() != "keep cents" {
+		t.Errorf("sent %v", answer)
+	}
+	d.resolve("first")
+	second := asking(&sessionv1.Request{Id: "second", Kind: sessionv1.Request_KIND_PLAN, Text: "Keep cents"})
+	d.ask(second)
+	d.keys("1", tea.KeyEnter)
+	if answer := d.only().GetAnswer(); answer.GetOptionId() != "once" || !bytes.Equal(answer.GetDigest(), client.Digest(second.GetRequest())) {
+		t.Errorf("sent %v", answer)
+	}
+}

@@ -117,25 +117,11 @@ func (m *model) controls(width, height int) (lines []string, _ *tea.Cursor) {
 		}
 		return append([]string{bold.paint(d.caption)}, lines...), cursor
 	}
-	var end int // of the chosen entry
-	for at, entry := range m.menu() {
-		mark, with := "  ", plain
-		if !d.focused {
-			with = faint
-		} else if at == d.cursor {
-			mark, with = "❯ ", bold|cyan
-		}
-		number := fmt.Sprintf("%s%d. ", mark, at+1)
-		lines = append(lines, hang(with.paint(number), "     ", wrap(with.paint(entry.label), width-6))...)
-		if at == d.cursor {
-			end = len(lines)
-		}
+	with := plain
+	if !d.focused {
+		with = faint
 	}
-	if from := max(end-height, 0); from+height < len(lines) {
-		lines = append(lines[from:from+height], faint.paint("  ↓ more"))
-	} else {
-		lines = lines[from:]
-	}
+	lines = d.draw(m.menu(), with, width, height)
 	if !d.focused && (d.setAside || !m.box.empty()) {
 		lines = append(lines, yellow.paint("Keys go to the prompt box. Press tab to answer."))
 	}

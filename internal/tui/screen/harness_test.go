@@ -23,13 +23,16 @@ type desk struct {
 	sent    []*sessionv1.Command
 	refusal error
 	whole   *sessionv1.Event
+	offered *sessionv1.Menu
 }
 
 func newDesk(t testing.TB) *desk {
 	d := &desk{model: newModel(), t: t, now: time.Unix(1e9, 0), role: relayv1.Role_ROLE_OWNER}
 	d.source = Source{
-		role:  func() relayv1.Role { return d.role },
-		whole: func(context.Context, uint64) (*sessionv1.Event, error) { return d.whole, nil },
+		sender: "me",
+		menu:   func(context.Context) (*sessionv1.Menu, error) { return d.offered, d.refusal },
+		role:   func() relayv1.Role { return d.role },
+		whole:  func(context.Context, uint64) (*sessionv1.Event, error) { return d.whole, nil },
 		submit: func(_ context.Context, command *sessionv1.Command) func() error {
 			d.sent = append(d.sent, command)
 			return func() error { return d.refusal }
@@ -84,6 +87,8 @@ func (d *desk) keys(keys ...any) {
 			}
 		case rune:
 			press(tea.KeyPressMsg{Code: each})
+		case tea.KeyPressMsg:
+			press(each)
 		}
 		d.view()
 	}

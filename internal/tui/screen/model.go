@@ -34,10 +34,11 @@ type model struct {
 	width, height int
 	box           *box
 	dialog        *dialog
+	panel         *panel // while there is one, it hides the dialog and has the keys
 	sending       int    // prompts with no receipt yet
 	note          string // stays until the next key
 	lastKey       time.Time
-	dialogClosed  time.Time // when a dialog that had the keys last closed
+	dialogClosed  time.Time // when a dialog or a panel that had the keys last closed
 	leaving       bool      // the last key was a host's first Ctrl-C
 	linkPage      string    // to show once the program has quit
 }
@@ -118,7 +119,9 @@ func (m *model) update(msg tea.Msg, now time.Time) tea.Cmd {
 		// Only here, so that a key always goes to what was on the screen.
 		m.followRequests(now)
 	case tea.PasteMsg:
-		m.lastKey, m.note = now, ""
+		if m.lastKey, m.note = now, ""; m.panel != nil {
+			m.closePanel()
+		}
 		if field := m.field(); field != nil {
 			if err := field.paste(msg.Content); err != nil {
 				m.note = err.Error()
@@ -154,7 +157,7 @@ func (m *model) followRequests(now time.Time) {
 		return
 	}
 	if m.dialog == nil {
-		m.dialog = &dialog{event: open[0], appeared: now, cursor: -1}
+		m.dialog = &dialog{event: open[0], appeared: now, chooser: chooser{cursor: -1}}
 	}
 	d := m.dialog
 	d.others = len(open) - 1
@@ -164,7 +167,7 @@ func (m *model) followRequests(now time.Time) {
 }
 
 func (m *model) answerable(now time.Time) bool {
-	return m.dialog != nil && now.Sub(m.dialog.appeared) >= settleTime && m.barred(relayv1.Role_ROLE_APPROVE) == ""
+	return m.dialog != nil && m.panel == nil && now.Sub(m.dialog.appeared) >= settleTime && m.barred(relayv1.Role_ROLE_APPROVE) == ""
 }
 
 func (m *model) inDialog() bool { return m.dialog != nil && m.dialog.focused }
@@ -188,6 +191,14 @@ func (m *model) field() *box {
 func (m *model) press(key tea.KeyPressMsg, now time.Time) tea.Cmd {
 	name, leaving := key.String(), m.leaving
 	m.leaving = false
+	if m.panel != nil {
+		m.pressInPanel(name)
+		return nil
+	}
+	if name == "ctrl+t" {
+		m.openPanel()
+		return nil
+	}
 	if m.inDialog() && m.pressInDialog(key) {
 		return nil
 	}
@@ -223,8 +234,6 @@ func (m *model) press(key tea.KeyPressMsg, now time.Time) tea.Cmd {
 	}
 	return nil
 }
-
-func isDigit(name string) bool { return len(name) == 1 && name[0] >= '0' && name[0] <= '9' }
 
 // leave is Ctrl-C. It empties the prompt box first, and asks before it ends an agent.
 func (m *model) leave(confirmed bool) tea.Cmd {

@@ -11,15 +11,18 @@ import (
 // A Source is where a screen's commands go.
 type Source struct {
 	hosting bool
-	role    func() relayv1.Role
+	// sender is the id on this screen's prompts. A host, being the owner, needs none.
+	sender string
+	role   func() relayv1.Role
 	// submit puts a command in line, and returns how to wait for its first receipt.
 	submit func(context.Context, *sessionv1.Command) (accepted func() error)
+	menu   func(context.Context) (*sessionv1.Menu, error)
 	whole  func(ctx context.Context, seq uint64) (*sessionv1.Event, error)
 }
 
 // Watching steers a session through its relay.
 func Watching(viewer *client.Viewer) Source {
-	return Source{role: viewer.Role, whole: viewer.Whole, submit: func(ctx context.Context, command *sessionv1.Command) func() error {
+	return Source{sender: viewer.SenderID(), role: viewer.Role, menu: viewer.Menu, whole: viewer.Whole, submit: func(ctx context.Context, command *sessionv1.Command) func() error {
 		pending, err := viewer.Submit(command)
 		return func() error {
 			if err == nil {
@@ -33,7 +36,7 @@ func Watching(viewer *client.Viewer) Source {
 // Hosting steers a session from its host's own keyboard, with no relay.
 func Hosting(host *client.Host) Source {
 	owner := func() relayv1.Role { return relayv1.Role_ROLE_OWNER }
-	return Source{hosting: true, role: owner, whole: host.Whole, submit: func(ctx context.Context, command *sessionv1.Command) func() error {
+	return Source{hosting: true, role: owner, menu: host.Menu, whole: host.Whole, submit: func(ctx context.Context, command *sessionv1.Command) func() error {
 		_, err := host.Do(ctx, command)
 		return func() error { return err }
 	}}

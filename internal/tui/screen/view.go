@@ -12,7 +12,7 @@ import (
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
-// view draws a frame: title, transcript, dialog, note, prompt box, status, keys.
+// view draws a frame: title, transcript, dialog or panel, note, prompt box, status, keys.
 func (m *model) view() ([]string, *tea.Cursor) {
 	foot := wrap(yellow.paint(tui.Line(m.note)), m.width)
 	foot = append(foot[:min(len(foot), 3)], m.rule())
@@ -28,7 +28,9 @@ func (m *model) view() ([]string, *tea.Cursor) {
 	}
 	foot = append(foot, m.statusLine(), faint.paint(m.keys()))
 
-	if m.dialog != nil {
+	if m.panel != nil {
+		foot, cursor = append(m.panel.view(m.width, m.height-1-len(foot)), foot...), nil
+	} else if m.dialog != nil {
 		lines, inField := m.dialogView(m.height - 1 - len(foot))
 		if m.inDialog() {
 			cursor = inField
@@ -123,6 +125,9 @@ func (m *model) connection() string {
 
 // keys names the keys that do something now.
 func (m *model) keys() string {
+	if m.panel != nil {
+		return "number or ↑↓, then enter · esc close"
+	}
 	var keys []string
 	add := func(applies bool, key string) {
 		if applies {
@@ -137,7 +142,9 @@ func (m *model) keys() string {
 	add(!m.inDialog() && canPrompt, "enter send")
 	add(m.dialog == nil && canPrompt && !m.canInterrupt(), "ctrl+j new line")
 	add(!typing && m.canInterrupt(), "esc interrupt")
-	add(!m.inDialog(), "pgup scroll")
+	controls := !m.inDialog() && len(m.panelEntries()) > 0
+	add(controls, "ctrl+t controls")
+	add(!m.inDialog() && !controls, "pgup scroll")
 	add(!m.inDialog() && m.history.invitation.URL != "", "ctrl+l link")
 	add(!typing, "ctrl+c quit")
 	return strings.Join(keys, " · ")
