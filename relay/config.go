@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/net/idna"
+
 	"github.com/perch/perch/internal/limits"
 )
 
@@ -60,7 +62,7 @@ type Config struct {
 
 // resolve checks the settings and fills in the defaults.
 func (c Config) resolve() (Config, url.URL, error) {
-	c.RedisURL = strings.TrimSpace(c.RedisURL)
+	c.RedisURL, c.Hosts, c.PushServices = tidy(c.RedisURL), nonBlank(c.Hosts), nonBlank(c.PushServices)
 	c.AccessTTL = cmp.Or(c.AccessTTL, limits.AccessTTL)
 	c.Heartbeat = cmp.Or(c.Heartbeat, limits.Heartbeat)
 	c.RetentionBytes = cmp.Or(c.RetentionBytes, limits.Retention)
@@ -79,12 +81,16 @@ func (c Config) resolve() (Config, url.URL, error) {
 }
 
 func parsePublicURL(text string) (url.URL, error) {
-	if text = strings.TrimSpace(text); text == "" {
+	if text = tidy(text); text == "" {
 		return url.URL{}, nil
 	}
 	u, err := url.Parse(text)
 	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.User != nil || u.RawQuery != "" || u.Fragment != "" {
 		return url.URL{}, errors.New("the public URL must be http:// or https://, a host and an optional path, such as https://perch.example.com")
+	}
+	// Browsers send a name in another script as Punycode.
+	if ascii, err := idna.Lookup.ToASCII(u.Hostname()); err == nil {
+		u.Host = strings.Replace(u.Host, u.Hostname(), ascii, 1)
 	}
 	return url.URL{Scheme: u.Scheme, Host: strings.ToLower(u.Host), Path: strings.TrimSuffix(path.Clean("/"+u.Path), "/")}, nil
 }

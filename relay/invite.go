@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/perch/perch/internal/ids"
@@ -16,7 +15,7 @@ import (
 // It takes a node's settings, and can be called while that node runs. With no
 // PublicURL it uses the one that a node last had.
 func Invite(ctx context.Context, config Config, user string) (link string, err error) {
-	user = strings.TrimSpace(user)
+	user = userName(user)
 	if err := service.CheckUser(user); err != nil {
 		return "", err
 	}

@@ -22,7 +22,7 @@ const (
 // ParseSigningKey reads a key of 32 or more random bytes in base64. White space
 // around or inside it is ignored.
 func ParseSigningKey(text string) ([]byte, error) {
-	text = strings.TrimRight(strings.Join(strings.Fields(strings.TrimPrefix(text, "\uFEFF")), ""), "=")
+	text = strings.TrimRight(strings.Join(strings.Fields(tidy(text)), ""), "=")
 	key, err := base64.RawStdEncoding.DecodeString(strings.NewReplacer("-", "+", "_", "/").Replace(text))
 	if err != nil {
 		return nil, fmt.Errorf("the signing key is not base64; %s", keyAdvice)

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/netip"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/perch/perch/relay/internal/signin"
@@ -15,8 +14,8 @@ import (
 const DefaultSignInEvery = 7 * 24 * time.Hour
 
 // OIDC turns on single sign-on through an OpenID Connect provider, at which the
-// relay is registered with the redirect URI PUBLIC_URL/auth/callback. A user's
-// name is their email address.
+// relay is registered with the redirect URI PUBLIC_URL/auth/callback. A user is
+// an account at the provider, named by the email address that it first had.
 type OIDC struct {
 	Issuer   string
 	ClientID string
@@ -35,7 +34,7 @@ type OIDC struct {
 // provider checks the settings. It returns nil and zero if sign-on is off.
 func (o OIDC) provider(public url.URL) (_ *signin.Provider, every time.Duration, err error) {
 	p := &signin.Provider{
-		Issuer: strings.TrimSpace(o.Issuer), ClientID: strings.TrimSpace(o.ClientID), ClientSecret: strings.TrimSpace(o.ClientSecret),
+		Issuer: tidy(o.Issuer), ClientID: tidy(o.ClientID), ClientSecret: tidy(o.ClientSecret),
 		Domains: nonBlank(o.Domains), Groups: nonBlank(o.Groups), PublicURL: public.String(),
 	}
 	limited := len(p.Domains)+len(p.Groups) > 0
@@ -65,13 +64,4 @@ func isSafeIssuer(issuer string) bool {
 	}
 	addr, _ := netip.ParseAddr(u.Hostname())
 	return u.Scheme == "https" || u.Scheme == "http" && (addr.IsLoopback() || u.Hostname() == "localhost")
-}
-
-func nonBlank(list []string) (kept []string) {
-	for _, item := range list {
-		if item = strings.TrimSpace(item); item != "" {
-			kept = append(kept, item)
-		}
-	}
-	return kept
 }

@@ -96,7 +96,7 @@ func New(config Config) (*Server, error) {
 		Store: s.store, Signer: auth.NewSigner(key, config.OldSigningKeys...), Metrics: s.metrics, Log: s.log,
 		AccessTTL: config.AccessTTL, Heartbeat: config.Heartbeat, RetentionBytes: config.RetentionBytes,
 		MaxSessions: config.MaxSessions, MaxStorage: config.MaxStorage, SignInEvery: signInEvery,
-		Push: push.New(push.Config{Records: s.store, Metrics: s.metrics, Log: s.log, PublicURL: public.String(), Services: nonBlank(config.PushServices)}),
+		Push: push.New(push.Config{Records: s.store, Metrics: s.metrics, Log: s.log, PublicURL: public.String(), Services: config.PushServices}),
 	})
 	s.transport = transport.New(transport.Config{Front: front, Service: s.service, App: signin.Handler(provider, s.service, web.Handler()), PublicURL: public, Hosts: config.Hosts})
 	s.transport.SetReady(storeErr == nil)

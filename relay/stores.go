@@ -25,6 +25,9 @@ func withRecords(ctx context.Context, c Config, use func(records store.Records, 
 		return err
 	}
 	if c.RedisURL == "" {
+		if err := checkOwner(c.DataDir); err != nil {
+			return err
+		}
 		records, err := embedded.OpenRecords(c.DataDir)
 		if err != nil {
 			return err

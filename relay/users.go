@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/perch/perch/relay/internal/store"
@@ -41,8 +40,14 @@ func Users(ctx context.Context, config Config) (users []User, err error) {
 // new token from then on. A running node, or the next to start, closes their
 // streams and deletes their sessions.
 func RemoveUser(ctx context.Context, config Config, name string) error {
-	name = strings.TrimSpace(name)
 	return withRecords(ctx, config, func(records store.Records, _ string) error {
+		// A provider's spelling of an address is kept, so the name as typed comes first.
+		name = tidy(name)
+		if exact, err := records.Record(ctx, store.Users, name); err != nil {
+			return err
+		} else if len(exact) == 0 {
+			name = userName(name)
+		}
 		found, err := removeInvites(ctx, records, name)
 		if err != nil {
 			return err
@@ -51,7 +56,11 @@ func RemoveUser(ctx context.Context, config Config, name string) error {
 			if user == nil {
 				return nil, nil
 			}
-			found = true
+			if found = true; user.Identity != "" {
+				if err := store.Put[string](ctx, records, store.Identities, user.Identity, nil); err != nil {
+					return nil, err
+				}
+			}
 			return nil, noteRemoval(ctx, records, name, slices.Collect(maps.Keys(user.Devices)))
 		})
 		if err == nil && !found {

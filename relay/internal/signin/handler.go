@@ -95,7 +95,7 @@ func (h handler) finish(w http.ResponseWriter, r *http.Request) (auth.SignIn, er
 	if cause := query.Get("error"); cause != "" {
 		return in, relayv1.Refuse(relayv1.Refusal_REASON_FORBIDDEN, "the identity provider did not sign you in (%+.60q); start again", cause)
 	}
-	user, err := h.provider.user(ctx, query.Get("code"), in.ID, h.service.Signer.Verifier(in))
+	who, err := h.provider.identify(ctx, query.Get("code"), in.ID, h.service.Signer.Verifier(in))
 	if refusal, ok := errors.AsType[notAdmitted](err); ok {
 		h.service.Log.Info("sign-in refused", "address", service.Address(ctx), "cause", refusal.Error())
 		return in, relayv1.Refuse(relayv1.Refusal_REASON_FORBIDDEN, "%s", refusal)
@@ -103,7 +103,7 @@ func (h handler) finish(w http.ResponseWriter, r *http.Request) (auth.SignIn, er
 	if err != nil {
 		return in, h.providerFailed(err)
 	}
-	invite, err := h.service.InviteSignedOn(ctx, user, in.Device)
+	user, invite, err := h.service.InviteSignedOn(ctx, who.identity, who.Email, in.Device)
 	if err != nil {
 		return in, err
 	}

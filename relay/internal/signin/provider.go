@@ -29,11 +29,6 @@ type Provider struct {
 	discovered atomic.Pointer[oidc.Provider]
 }
 
-// notAdmitted is a refusal whose words are for the person who signed in.
-type notAdmitted string
-
-func (n notAdmitted) Error() string { return string(n) }
-
 func withClient(ctx context.Context) context.Context {
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, DisableKeepAlives: true}
 	return oidc.ClientContext(ctx, &http.Client{Timeout: 15 * time.Second, Transport: transport})
@@ -43,7 +38,12 @@ func (p *Provider) discover(ctx context.Context) (*oidc.Provider, *oauth2.Config
 	found := p.discovered.Load()
 	if found == nil {
 		var err error
-		if found, err = oidc.NewProvider(ctx, p.Issuer); err != nil {
+		found, err = oidc.NewProvider(ctx, p.Issuer)
+		// Providers differ on the final slash, and tokens must match theirs exactly.
+		if other, ok := errors.AsType[*oidc.IssuerMismatchError](err); ok && strings.EqualFold(strings.TrimSuffix(other.Discovered, "/"), strings.TrimSuffix(p.Issuer, "/")) {
+			found, err = oidc.NewProvider(ctx, other.Discovered)
+		}
+		if err != nil {
 			return nil, nil, err
 		}
 		p.discovered.Store(found)
@@ -73,95 +73,49 @@ func (p *Provider) loginURL(ctx context.Context, state, nonce, verifier string) 
 	return config.AuthCodeURL(state, oidc.Nonce(nonce), oauth2.S256ChallengeOption(verifier)), nil
 }
 
-// person is what a provider says of somebody. Providers differ on the types.
-type person struct {
-	Email    string `json:"email"`
-	Verified any    `json:"email_verified"`
-	// DomainVerified is what Microsoft Entra ID sends in place of Verified.
-	DomainVerified any `json:"xms_edov"`
-	Groups         any `json:"groups"`
-}
-
-// verified asks for a yes: some providers let people type in any address.
-func (who person) verified() bool {
-	mark := who.Verified
-	if mark == nil {
-		mark = who.DomainVerified
-	}
-	return mark == true || mark == "true" || mark == "1"
-}
-
-// user trades a code for the name of a user who may come in.
-func (p *Provider) user(ctx context.Context, code, nonce, verifier string) (string, error) {
+// identify trades a code for a person who may come in.
+func (p *Provider) identify(ctx context.Context, code, nonce, verifier string) (who person, err error) {
 	ctx = withClient(ctx)
 	provider, config, err := p.discover(ctx)
 	if err != nil {
-		return "", err
+		return who, err
 	}
 	tokens, err := config.Exchange(ctx, code, oauth2.VerifierOption(verifier))
 	if refused, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		// The body may repeat the code.
-		return "", fmt.Errorf("the token endpoint answered %s %s", refused.Response.Status, refused.ErrorCode)
+		return who, fmt.Errorf("the token endpoint answered %s %s", refused.Response.Status, refused.ErrorCode)
 	}
 	if err != nil {
-		return "", err
+		return who, err
 	}
 	raw, _ := tokens.Extra("id_token").(string)
 	token, err := provider.Verifier(&oidc.Config{ClientID: p.ClientID}).Verify(ctx, raw)
 	if err != nil {
-		return "", err
+		return who, err
 	}
-	if token.Nonce != nonce {
-		return "", errors.New("the ID token is for another sign-in")
+	if token.Nonce != nonce || token.Subject == "" {
+		return who, errors.New("the ID token is for another sign-in, or names nobody")
 	}
-	var who person
 	if err := token.Claims(&who); err != nil {
-		return "", err
+		return who, err
 	}
 	if lacking := who.Email == "" || !who.verified() || who.Groups == nil && len(p.Groups) > 0; lacking && provider.UserInfoEndpoint() != "" {
 		info, err := provider.UserInfo(ctx, oauth2.StaticTokenSource(tokens))
 		if err != nil {
-			return "", err
+			return who, err
 		}
 		if info.Subject != token.Subject {
-			return "", errors.New("the user info is about somebody else")
+			return who, errors.New("the user info is about somebody else")
 		}
-		if err := info.Claims(&who); err != nil {
-			return "", err
+		var more person
+		if err := info.Claims(&more); err != nil {
+			return who, err
 		}
+		who.complete(more)
 	}
-	return p.admit(who)
+	who.identity, who.Email = p.issuerName()+" "+token.Subject, LowerAddress(who.Email)
+	return who, p.admit(who)
 }
 
-func (p *Provider) admit(who person) (string, error) {
-	email := strings.Map(lowerASCII, who.Email)
-	at := strings.LastIndex(email, "@")
-	groups, ok := who.Groups.([]any)
-	if !ok {
-		groups = []any{who.Groups}
-	}
-	inDomain := func(domain string) bool {
-		return strings.Map(lowerASCII, strings.TrimPrefix(domain, "@")) == email[at+1:]
-	}
-	inGroup := func(group string) bool { return slices.Contains(groups, any(group)) }
-	switch {
-	case at < 1:
-		return "", notAdmitted("the identity provider gave no email address; ask its administrator to release the email claim")
-	case !who.verified():
-		return "", notAdmitted(email + " is not verified; verify it with the identity provider, or ask its administrator to release the email_verified claim")
-	case len(p.Domains) > 0 && !slices.ContainsFunc(p.Domains, inDomain):
-		return "", notAdmitted(email + " is not in a domain that may use this relay; sign in with another account, or ask its operator")
-	case len(p.Groups) > 0 && !slices.ContainsFunc(p.Groups, inGroup):
-		return "", notAdmitted(email + " is not in a group that may use this relay; ask its operator")
-	}
-	return email, nil
-}
-
-// lowerASCII leaves other letters alone: Unicode's rules would turn the Kelvin
-// sign into k, and one person's address into another's.
-func lowerASCII(r rune) rune {
-	if 'A' <= r && r <= 'Z' {
-		return r + 'a' - 'A'
-	}
-	return r
-}
+// issuerName is the same however the operator has typed the issuer.
+func (p *Provider) issuerName() string { return strings.ToLower(strings.TrimSuffix(p.Issuer, "/")) }

@@ -16,6 +16,9 @@ const (
 	Users    Shelf = "user"
 	Invites  Shelf = "invite"
 	Settings Shelf = "setting"
+	// Identities holds a user's name under their User.Identity. It is only an
+	// index: an entry counts while its user still has that identity.
+	Identities Shelf = "signon"
 )
 
 // The names on the Settings shelf.
@@ -43,6 +46,9 @@ type Records interface {
 // User is a record on the Users shelf. A device works only while it is here.
 type User struct {
 	Fingerprint []byte `json:"fingerprint"`
+	// Identity is who the user is to an identity provider: its issuer, a space and
+	// their subject there. It is empty for a user who has only had invites.
+	Identity string `json:"identity,omitempty"`
 	// SignedIn is the last single sign-on, or zero for a user who has only had
 	// invites.
 	SignedIn time.Time         `json:"signed_in,omitzero"`
@@ -74,8 +80,9 @@ type Invite struct {
 	Expires time.Time `json:"expires"`
 	// Device is the only device that may use the invite: the one that spent it,
 	// or that began the single sign-on that it came from.
-	Device       string `json:"device,omitempty"`
-	SingleSignOn bool   `json:"single_sign_on,omitempty"`
+	Device string `json:"device,omitempty"`
+	// Identity is set by a single sign-on: see User.Identity.
+	Identity string `json:"identity,omitempty"`
 
 	// Fingerprint is of the account key that a pairing carries, or that any other
 	// invite was spent with.

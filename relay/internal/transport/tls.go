@@ -1,17 +1,16 @@
 package transport
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net"
-	"os"
 	"sync"
 	"time"
+
+	"github.com/perch/perch/relay/internal/pemfile"
 )
 
 // rereadAfter is how stale the certificate may be. The files are read, rather
@@ -25,7 +24,6 @@ type Certificate struct {
 
 	mu        sync.Mutex
 	read      time.Time
-	cert, key []byte
 	pair      *tls.Certificate
 	complaint string
 }
@@ -38,21 +36,14 @@ func LoadCertificate(certFile, keyFile string, log *slog.Logger) (*Certificate, 
 
 func (c *Certificate) load() error {
 	c.read = time.Now()
-	cert, certErr := os.ReadFile(c.certFile)
-	key, keyErr := os.ReadFile(c.keyFile)
-	if err := errors.Join(certErr, keyErr); err != nil {
-		return fmt.Errorf("cannot read the TLS certificate and key: %w", err)
-	}
-	if c.pair != nil && bytes.Equal(cert, c.cert) && bytes.Equal(key, c.key) {
-		return nil
-	}
-	byteOrderMark := []byte("\ufeff")
-	pair, err := tls.X509KeyPair(bytes.TrimPrefix(cert, byteOrderMark), bytes.TrimPrefix(key, byteOrderMark))
+	pair, err := pemfile.Pair(c.certFile, c.keyFile)
 	if err != nil {
-		return fmt.Errorf("%s and %s must be a certificate chain and its unencrypted key, in PEM: %w", c.certFile, c.keyFile, err)
+		return err
 	}
-	c.cert, c.key, c.pair = cert, key, &pair
-	c.log.Info("loaded the TLS certificate", "names", pair.Leaf.DNSNames, "expires", pair.Leaf.NotAfter)
+	if c.pair == nil || !pair.Leaf.Equal(c.pair.Leaf) {
+		c.log.Info("loaded the TLS certificate", "names", pair.Leaf.DNSNames, "expires", pair.Leaf.NotAfter)
+	}
+	c.pair = pair
 	return nil
 }
 

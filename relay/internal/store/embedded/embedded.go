@@ -1,7 +1,8 @@
 // Package embedded is the store of a relay with one node: files in a folder.
 //
 //	accounts.db                   credentials and revocations
-//	users/, invites/, settings/   a file for each record
+//	users/, signons/, invites/,
+//	settings/                     a file for each record
 //	events/events.db              sessions, logs and inboxes, which hosts can refill
 //
 // Presence and audiences end with the process, so they are kept in memory.

@@ -37,7 +37,7 @@ type recordFile struct {
 // OpenRecords opens the records of the store in dir.
 func OpenRecords(dir string) (*Records, error) {
 	r := &Records{dir: dir}
-	for _, shelf := range []store.Shelf{store.Users, store.Invites, store.Settings} {
+	for _, shelf := range []store.Shelf{store.Users, store.Invites, store.Settings, store.Identities} {
 		if err := os.MkdirAll(r.folder(shelf), 0o700); err != nil {
 			return nil, fmt.Errorf("cannot use the data folder: %w", err)
 		}
@@ -95,6 +95,7 @@ func (r *Records) Swap(ctx context.Context, shelf store.Shelf, name string, was,
 		return file.Value, err
 	}
 	if len(value) == 0 {
+		defer syncFolder(filepath.Dir(path))
 		return nil, os.RemoveAll(path)
 	}
 	if file = (recordFile{Format: store.Format, Name: name, Value: value}); ttl > 0 {
@@ -122,20 +123,4 @@ func (r *Records) Names(ctx context.Context, shelf store.Shelf) (names []string,
 		}
 	}
 	return names, err
-}
-
-// ReplaceFile writes a private file that a reader sees whole or not at all.
-func ReplaceFile(path string, content []byte) error {
-	temp, err := os.CreateTemp(filepath.Dir(path), ".new-*")
-	if err != nil {
-		return fullOr(err)
-	}
-	_, err = temp.Write(content)
-	if err = errors.Join(err, temp.Sync(), temp.Close()); err == nil {
-		err = os.Rename(temp.Name(), path)
-	}
-	if err != nil {
-		return fullOr(errors.Join(err, os.Remove(temp.Name())))
-	}
-	return nil
 }
