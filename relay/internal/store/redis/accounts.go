@@ -3,8 +3,6 @@ package redis
 import (
 	"context"
 	"errors"
-	"math"
-	"slices"
 	"strconv"
 	"time"
 
@@ -68,31 +66,4 @@ func (s *Store) Links(ctx context.Context, session string) ([]*relayv1.Credentia
 		links[i], err = decodeCredential([]byte(members[i][min(idLength, len(members[i])):]))
 	}
 	return links, err
-}
-
-func wholeSeconds(d time.Duration) int64 { return int64(math.Ceil(d.Seconds())) }
-
-// Revoke implements store.Accounts. The step that denies comes first, and the
-// one that hides the link from a second try comes last.
-func (s *Store) Revoke(ctx context.Context, c *relayv1.Credential, remember time.Duration) error {
-	id := c.GetSender().GetId()
-	err := s.lua.revoke.Run(ctx, s.redis, []string{s.prefix + "revoked"}, id, wholeSeconds(remember)).Err()
-	if err == nil {
-		err = s.redis.Del(ctx, s.prefix+"credential:"+id).Err()
-	}
-	if err == nil && c.GetSessionId() != "" {
-		err = s.run(ctx, s.lua.link, c.GetSessionId(), id, "").Err()
-	}
-	return err
-}
-
-// Revoked implements store.Accounts.
-func (s *Store) Revoked(ctx context.Context, ids ...string) (bool, error) {
-	times, err := s.redis.ZMScore(ctx, s.prefix+"revoked", ids...).Result()
-	return slices.ContainsFunc(times, func(at float64) bool { return at != 0 }), err
-}
-
-// Revocations implements store.Accounts.
-func (s *Store) Revocations(ctx context.Context, within time.Duration) ([]string, error) {
-	return s.lua.revocations.Run(ctx, s.redis, []string{s.prefix + "revoked"}, wholeSeconds(within)).StringSlice()
 }

@@ -21,7 +21,7 @@ func (s *Store) Record(ctx context.Context, shelf store.Shelf, name string) ([]b
 
 // Swap implements store.Records.
 func (s *Store) Swap(ctx context.Context, shelf store.Shelf, name string, was, value []byte, ttl time.Duration) ([]byte, error) {
-	held, err := s.lua.swap.Run(ctx, s.redis, []string{s.prefix + string(shelf) + ":" + name}, was, value, ttl.Milliseconds()).Text()
+	held, err := s.replicated(ctx, s.lua.swap, s.prefix+string(shelf)+":"+name, was, value, ttl.Milliseconds()).Text()
 	return []byte(held), err
 }
 

@@ -11,6 +11,7 @@
 //	sessions:USER          sorted set: an index that hosts keep repairing
 //	user:USER              the account key's fingerprint, and the devices
 //	credential:ID          a device or link
+//	signon:IDENTITY        the user that a provider's account belongs to
 //	invite:ID, setting:NAME, revoked, format
 //
 // Any one key may vanish. A session's loss is refilled by its host, and an
@@ -24,6 +25,7 @@ import (
 	"fmt"
 	"log/slog"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
@@ -41,6 +43,11 @@ type Store struct {
 	redis      goredis.UniversalClient
 	lua        scripts
 	subscriber *subscriber
+	log        *slog.Logger
+
+	revoked recentRevocations
+	// lagUntil is when to wait for replicas again, in Unix milliseconds.
+	lagUntil atomic.Int64
 }
 
 // Open checks a URL and returns a store, which connects when it is first used.
@@ -51,7 +58,7 @@ func Open(url string, retention store.Retention, log *slog.Logger) (*Store, erro
 	}
 	// The client would otherwise write each failed dial to stderr.
 	goredis.SetLogger(debugLogger{log})
-	s := &Store{settings: settings, retention: retention, redis: settings.client(), lua: loadScripts()}
+	s := &Store{settings: settings, retention: retention, redis: settings.client(), lua: loadScripts(), log: log}
 	s.redis.AddHook(callHook{})
 	// Channels ignore database numbers, so the number is part of their names.
 	s.subscriber = newSubscriber(s.redis, fmt.Sprintf("%s%d:", s.prefix, s.options.DB), log)
@@ -65,7 +72,7 @@ func (s *Store) Close() error {
 	return s.redis.Close()
 }
 
-// Check implements store.Store.
+// Check implements store.Store. It also mends what a failover did to revocations.
 func (s *Store) Check(ctx context.Context) error {
 	keys := []string{s.prefix + "format"}
 	if s.mode != cluster {
@@ -74,7 +81,10 @@ func (s *Store) Check(ctx context.Context) error {
 	}
 	format, err := s.lua.check.Run(ctx, s.redis, keys, store.Format, s.subscriber.channel(store.ToHost(""))).Text()
 	if err == nil {
-		return store.CheckFormat(format)
+		if err := store.CheckFormat(format); err != nil {
+			return err
+		}
+		return s.restoreRevocations(ctx)
 	}
 	where := "Redis at " + strings.Join(s.options.Addrs, ", ")
 	if advice := adviceFor(err); advice != "" {
@@ -92,7 +102,7 @@ func adviceFor(err error) string {
 	case badCertificate:
 		return "give its certificate authority with ?ca_file=PATH"
 	case goredis.IsAuthError(err) || says("AUTH <password>"):
-		return "check the user and password in the Redis URL"
+		return "check the user and password in the Redis URL, where a % in a password is written %25"
 	case goredis.IsPermissionError(err) || says("NOPERM"):
 		return "let the user run every command that is not dangerous, on the keys and channels under the prefix"
 	case says("CROSSSLOT"):

@@ -16,7 +16,10 @@ import (
 	"time"
 
 	"github.com/perch/perch/internal/testkit/need"
+	"github.com/perch/perch/internal/testkit/process"
+	"github.com/perch/perch/internal/testkit/proxy"
 	"github.com/perch/perch/internal/testkit/redistest"
+	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	"github.com/perch/perch/relay/internal/store"
 	"github.com/perch/perch/relay/internal/store/redis"
 	"github.com/perch/perch/relay/internal/store/storetest"
@@ -64,8 +67,8 @@ func TestABadURLIsExplainedWithoutItsPassword(t *testing.T) {
 	for url, advice := range map[string]string{
 		"127.0.0.1:1":                                        "must look like redis://",
 		"http://:hunter2@127.0.0.1:1":                        "must look like redis://",
-		"redis://:hunter2/x@127.0.0.1:1":                     "%2F",
-		"redis://:hunter2#x@127.0.0.1:1":                     "%23",
+		"redis://:hunter2/x@127.0.0.1:1?other=1":             "an option",
+		"redis+cluster://:hunter2@127.0.0.1:1,":              "must look like redis://",
 		"redis://:hunter2@127.0.0.1:1/first":                 "must look like redis://",
 		"redis://:hunter2@127.0.0.1:1?master_name=main":      "master_name, sentinel_username",
 		"redis://:hunter2@127.0.0.1:1,127.0.0.1:2":           "redis+sentinel or redis+cluster",
@@ -122,15 +125,51 @@ func TestTLSWithAPrivateAuthorityAndAClientCertificate(t *testing.T) {
 	keyDER, _ := x509.MarshalPKCS8PrivateKey(key)
 	certFile, keyFile := filepath.Join(t.TempDir(), "cert.pem"), filepath.Join(t.TempDir(), "key.pem")
 	os.WriteFile(certFile, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER}), 0o600)
+	edited := filepath.Join(t.TempDir(), "saved+on+windows.pem")
+	os.WriteFile(edited, []byte("\uFEFF"+strings.ReplaceAll(string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})), "\n", "\r\n")), 0o600)
 	os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), 0o600)
 	port := redistest.FreePort(t)
 	redistest.Start(t, "--tls-port", port, "--tls-cert-file", certFile, "--tls-key-file", keyFile, "--tls-ca-cert-file", certFile)
 
-	url := "rediss://127.0.0.1:" + port + "?cert_file=" + certFile + "&key_file=" + keyFile
-	if err := check(t, url+"&ca_file="+certFile); err != nil {
+	url := "rediss://127.0.0.1:" + port + "?cert_file=" + edited + "&key_file=" + keyFile
+	if err := check(t, url+"&ca_file="+edited); err != nil {
 		t.Error(err)
 	}
 	if err := check(t, url); !errors.Is(err, store.ErrUnusable) || !strings.Contains(err.Error(), "ca_file") {
 		t.Errorf("an unknown authority gave %v", err)
+	}
+}
+
+func TestAChangeToAnAccountWaitsForAReplica(t *testing.T) {
+	t.Parallel()
+	master, replica := redistest.Start(t), redistest.Start(t)
+	master.Do("ACL", "SETUSER", "perch", "on", ">a/b+c=", "~perch:*", "&perch:*", "+@all", "-@dangerous", "+role")
+	var log strings.Builder
+	s, err := redis.Open("redis://perch:a/b+c=@"+master.Addr, store.Retention{}, slog.New(slog.NewTextHandler(&log, nil)))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	revoke := func(id string) (waited, warned bool) {
+		master.Do("CONFIG", "RESETSTAT")
+		if err := s.Revoke(t.Context(), &relayv1.Credential{Sender: &relayv1.Sender{Id: id}}, time.Hour); err != nil {
+			t.Fatal(err)
+		}
+		return strings.Contains(master.Do("INFO", "commandstats").(string), "cmdstat_wait:"), strings.Contains(log.String(), "no replica")
+	}
+	if waited, _ := revoke("alone"); waited {
+		t.Error("it waited with no replica")
+	}
+	path := proxy.Start(t, master.Addr)
+	host, port, _ := net.SplitHostPort(path.Addr())
+	replica.Do("REPLICAOF", host, port)
+	process.Await(t, "the replica to follow", func() bool { return strings.Contains(master.Do("INFO", "replication").(string), "state=online") })
+	// A busy machine may make the replica late, which is then reported.
+	if waited, warned := revoke("followed"); !waited || !warned && replica.Client.ZScore(t.Context(), "perch:revoked", "followed").Err() != nil {
+		t.Errorf("the replica lacks the revocation (waited: %v)", waited)
+	}
+	path.Stall(proxy.All)
+	if _, warned := revoke("stalled"); !warned {
+		t.Error("a stalled replica was not reported")
 	}
 }

@@ -12,7 +12,7 @@ var scriptFiles embed.FS
 
 // scripts holds the Lua files. Running one reloads it if Redis has forgotten it.
 type scripts struct {
-	check, swap, index, revoke, revocations *goredis.Script
+	check, swap, remove, index, revoke, revocations *goredis.Script
 
 	describe, claim, append, touch, read, delete *goredis.Script
 	enqueue, pending, take                       *goredis.Script
@@ -34,7 +34,8 @@ func loadScripts() scripts {
 		return goredis.NewScript(flags + "\n" + source("prelude") + body)
 	}
 	return scripts{
-		check: plain("check"), swap: plain("swap"), index: plain("index"), revoke: plain("revoke"), revocations: plain("revocations"),
+		check: plain("check"), swap: plain("swap"), remove: plain("remove"),
+		index: plain("index"), revoke: plain("revoke"), revocations: plain("revocations"),
 		describe: session("describe"), claim: session("claim"), append: session("append"),
 		touch: session("touch"), read: session("read"), delete: session("delete"),
 		enqueue: session("enqueue"), pending: session("pending"), take: session("take"),

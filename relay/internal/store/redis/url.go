@@ -8,13 +8,14 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	goredis "github.com/redis/go-redis/v9"
+
+	"github.com/perch/perch/relay/internal/pemfile"
 )
 
 const (
@@ -22,6 +23,8 @@ const (
 	sentinel   = "sentinel"
 	cluster    = "cluster"
 )
+
+var errMalformed = errors.New("the Redis URL must look like redis://USER:PASSWORD@HOST:PORT/DB, with rediss for TLS and +sentinel or +cluster after the scheme")
 
 // settings is what a URL says.
 type settings struct {
@@ -31,19 +34,31 @@ type settings struct {
 }
 
 // parseURL reads redis[s][+sentinel|+cluster]://USER:PASSWORD@HOST:PORT/DB?OPTIONS.
-// Its errors never repeat the URL, which may hold a password.
+// A password that makes it no URL, as generated ones often do, is taken as it
+// stands, up to the last @. Errors never repeat the URL.
 func parseURL(text string) (settings, error) {
-	malformed := errors.New("the Redis URL must look like redis://USER:PASSWORD@HOST:PORT/DB, with rediss for TLS and " +
-		"+sentinel or +cluster after the scheme; write / ? # @ and % in a password as %2F %3F %23 %40 and %25")
+	s, err := parseEncoded(text)
+	scheme, rest, _ := strings.Cut(text, "://")
+	if at := strings.LastIndex(rest, "@"); err != nil && at >= 0 {
+		user, password, found := strings.Cut(rest[:at], ":")
+		if literal, literalErr := parseEncoded(scheme + "://" + url.UserPassword(user, password).String() + rest[at:]); found && (literalErr == nil || errors.Is(err, errMalformed)) {
+			return literal, literalErr
+		}
+	}
+	return s, err
+}
+
+func parseEncoded(text string) (settings, error) {
 	u, err := url.Parse(text)
-	if err != nil || u.Hostname() == "" || u.Fragment != "" || strings.Contains(u.Path, "@") {
-		return settings{}, malformed
+	if err != nil || u.Hostname() == "" || strings.Contains(text, "#") || strings.Contains(u.Path, "@") {
+		return settings{}, errMalformed
 	}
 	scheme, mode, _ := strings.Cut(u.Scheme, "+")
 	db, dbErr := strconv.ParseUint(cmp.Or(strings.Trim(u.Path, "/"), "0"), 10, 16)
-	query, queryErr := url.ParseQuery(u.RawQuery)
+	// Only in a form is a plus a space. Here it may be in a password or a path.
+	query, queryErr := url.ParseQuery(strings.NewReplacer("+", "%2B", ";", "%3B").Replace(u.RawQuery))
 	if scheme != "redis" && scheme != "rediss" || !slices.Contains([]string{standalone, sentinel, cluster}, mode) || dbErr != nil || queryErr != nil {
-		return settings{}, malformed
+		return settings{}, errMalformed
 	}
 	take := func(name string) string {
 		defer query.Del(name)
@@ -68,6 +83,9 @@ func parseURL(text string) (settings, error) {
 	}
 	for _, addr := range addrs {
 		host := url.URL{Host: addr}
+		if host.Hostname() == "" {
+			return settings{}, errMalformed
+		}
 		s.options.Addrs = append(s.options.Addrs, net.JoinHostPort(host.Hostname(), cmp.Or(host.Port(), port)))
 	}
 	if scheme == "rediss" {
@@ -96,20 +114,20 @@ func parseURL(text string) (settings, error) {
 func loadTLS(caFile, certFile, keyFile string) (*tls.Config, error) {
 	config := &tls.Config{MinVersion: tls.VersionTLS12}
 	if caFile != "" {
-		pem, err := os.ReadFile(caFile)
+		authorities, err := pemfile.Read(caFile)
 		if err != nil {
 			return nil, err
 		}
-		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(pem) {
+		if config.RootCAs = x509.NewCertPool(); !config.RootCAs.AppendCertsFromPEM(authorities) {
 			return nil, fmt.Errorf("%s holds no PEM certificate", caFile)
 		}
 	}
 	if certFile != "" || keyFile != "" {
-		cert, err := tls.LoadX509KeyPair(certFile, keyFile)
+		pair, err := pemfile.Pair(certFile, keyFile)
 		if err != nil {
 			return nil, err
 		}
-		config.Certificates = []tls.Certificate{cert}
+		config.Certificates = []tls.Certificate{*pair}
 	}
 	return config, nil
 }

@@ -1,0 +1,3 @@
+#!lua flags=allow-oom
+-- Removes a key.
+return redis.call('DEL', KEYS[1])
