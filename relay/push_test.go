@@ -12,6 +12,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -54,12 +55,18 @@ func TestPushReachesTheOwnerUnlessTheyAreLooking(t *testing.T) {
 	}
 	t.Parallel()
 	posts := make(chan post, 10)
+	var wasBusy atomic.Bool
 	service := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
 		body, _ := io.ReadAll(request.Body)
 		posts <- post{request, body}
 		switch request.URL.Path {
 		case "/gone":
 			w.WriteHeader(http.StatusGone)
+		case "/busy":
+			if !wasBusy.Swap(true) {
+				w.Header().Set("Retry-After", "0")
+				w.WriteHeader(http.StatusTooManyRequests)
+			}
 		case "/moved":
 			http.Redirect(w, request, "/elsewhere", http.StatusTemporaryRedirect)
 		}
@@ -84,6 +91,7 @@ func TestPushReachesTheOwnerUnlessTheyAreLooking(t *testing.T) {
 	expect := func(path, text string) post {
 		select {
 		case p := <-posts:
+			equal(r, "the size, which Firefox on Android bounds", len(p.body), 2048)
 			message := phone.open(r, p.body)
 			equal(r, "the push", p.URL.Path+" "+message.GetSessionId()+" "+string(message.GetSealed().GetPayload()), path+" "+s.id+" "+text)
 			return p
@@ -103,13 +111,18 @@ func TestPushReachesTheOwnerUnlessTheyAreLooking(t *testing.T) {
 	push("seen already")
 	owner.close()
 	h.audience(3)
-	largest := strings.Repeat("x", 3<<10)
+	largest := strings.Repeat("x", 1536)
+	push(largest + "x")
 	push(largest)
 	described, err := r.b.DescribeRelay(r.as(""), &relayv1.DescribeRelayRequest{})
 	r.ok(err)
 	signedWith := "k=" + base64.RawURLEncoding.EncodeToString(described.GetPushKey())
 	equal(r, "the push names the relay's key", strings.HasSuffix(expect("/phone", largest).Header.Get("Authorization"), signedWith), true)
 
+	subscribe("/busy")
+	push("repeated")
+	expect("/busy", "repeated")
+	expect("/busy", "repeated")
 	subscribe("/moved")
 	push("not followed")
 	expect("/moved", "not followed")

@@ -10,11 +10,14 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"time"
 
 	webpush "github.com/SherClockHolmes/webpush-go"
+	"github.com/cenkalti/backoff/v5"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/perch/perch/internal/ids"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
@@ -24,15 +27,23 @@ import (
 )
 
 const (
-	// MaxSealed leaves room for the rest of a push message's 4 KiB.
-	MaxSealed = 3 << 10
+	// MaxSealed leaves room for the rest of a message in one record.
+	MaxSealed = 1536
+	// recordSize is what every message is padded to. The standard allows 4 KiB, but
+	// Mozilla's service refuses that much for Firefox on Android.
+	recordSize = 2 << 10
+	// maxMessage is a record less its header, delimiter and tag.
+	maxMessage = recordSize - 86 - 1 - 16
 	// queueLength bounds the notifications that wait. Later ones are dropped.
 	queueLength = 256
 	workers     = 4
 	sendTimeout = 10 * time.Second
+	// retryFor bounds the retries for a service that is busy or failing.
+	retryFor = 15 * time.Second
 	// keepFor is how long a push service holds a message for a device that is off.
 	keepFor = 4 * time.Hour
-	// projectURL is the contact for a relay with no https address of its own.
+	// projectURL is the contact for a relay with no public https address. Apple
+	// refuses a contact at localhost.
 	projectURL = "https://github.com/perch/perch"
 )
 
@@ -61,7 +72,7 @@ type job struct {
 
 // New returns a sender, which sends while Run does.
 func New(config Config) *Sender {
-	if !strings.HasPrefix(config.PublicURL, "https://") {
+	if u, err := url.Parse(config.PublicURL); err != nil || u.Scheme != "https" || !strings.Contains(strings.TrimSuffix(u.Hostname(), ".localhost"), ".") {
 		config.PublicURL = projectURL
 	}
 	return &Sender{Config: config, queue: make(chan job, queueLength), client: &http.Client{
@@ -79,10 +90,13 @@ func (s *Sender) Accepts(endpoint string) bool {
 	if err != nil || u.User != nil {
 		return false
 	}
-	if slices.ContainsFunc(s.Services, func(origin string) bool { return strings.TrimSuffix(origin, "/") == u.Scheme+"://"+u.Host }) {
+	if slices.ContainsFunc(s.Services, func(origin string) bool {
+		return strings.EqualFold(strings.TrimSuffix(origin, "/"), u.Scheme+"://"+u.Host)
+	}) {
 		return true
 	}
-	known := []string{".fcm.googleapis.com", ".push.services.mozilla.com", ".push.apple.com", ".notify.windows.com"}
+	// Some builds of Chrome subscribe at jmt17.
+	known := []string{".fcm.googleapis.com", ".jmt17.google.com", ".push.services.mozilla.com", ".push.apple.com", ".notify.windows.com"}
 	return u.Scheme == "https" && slices.ContainsFunc(known, func(domain string) bool { return strings.HasSuffix("."+u.Host, domain) })
 }
 
@@ -113,6 +127,10 @@ func (s *Sender) PublicKey(ctx context.Context) ([]byte, error) {
 
 // Notify queues a message for each of a user's subscriptions.
 func (s *Sender) Notify(user string, message *relayv1.PushMessage) {
+	if proto.Size(message) > maxMessage {
+		s.Metrics.Pushed("dropped")
+		return
+	}
 	select {
 	case s.queue <- job{user, message}:
 	default:
@@ -160,35 +178,55 @@ func (s *Sender) send(ctx context.Context, j job, device string, to *store.Push)
 	if err != nil {
 		return err
 	}
-	encode := base64.StdEncoding.EncodeToString
-	response, err := webpush.SendNotificationWithContext(ctx, wire.Marshal(j.message),
-		&webpush.Subscription{Endpoint: to.Endpoint, Keys: webpush.Keys{P256dh: encode(to.P256dh), Auth: encode(to.Auth)}},
-		&webpush.Options{
-			HTTPClient: s.client, Subscriber: s.PublicURL, VAPIDPublicKey: keys.Public, VAPIDPrivateKey: keys.Private,
-			TTL: int(keepFor.Seconds()), Urgency: webpush.UrgencyHigh,
-			// A later message about a session replaces one that is still waiting.
-			Topic: ids.Credential(j.message.GetSessionId()),
-		})
-	if withURL, ok := errors.AsType[*url.Error](err); ok {
-		return withURL.Err // An endpoint is a secret, and stays out of the log.
-	}
+	gone, err := backoff.Retry(ctx, func() (bool, error) { return s.post(ctx, keys, j.message, to) },
+		backoff.WithMaxTries(3), backoff.WithMaxElapsedTime(retryFor))
 	if err != nil {
 		return err
 	}
-	defer response.Body.Close()
-	switch code := response.StatusCode; {
-	case code == http.StatusNotFound || code == http.StatusGone:
-		s.Metrics.Pushed("dead")
-		_, err = store.Update(ctx, s.Records, store.Users, j.user, func(user *store.User) (*store.User, error) {
-			if user != nil && user.Devices[device].Push != nil && user.Devices[device].Push.Endpoint == to.Endpoint {
-				user.Devices[device].Push.Dead = true
-			}
-			return user, nil
-		})
-		return err
-	case code >= http.StatusMultipleChoices:
-		return fmt.Errorf("%s answered with status %d", response.Request.URL.Host, code)
+	if !gone {
+		s.Metrics.Pushed("sent")
+		return nil
 	}
-	s.Metrics.Pushed("sent")
-	return nil
+	s.Metrics.Pushed("dead")
+	_, err = store.Update(ctx, s.Records, store.Users, j.user, func(user *store.User) (*store.User, error) {
+		if user != nil && user.Devices[device].Push != nil && user.Devices[device].Push.Endpoint == to.Endpoint {
+			user.Devices[device].Push.Dead = true
+		}
+		return user, nil
+	})
+	return err
+}
+
+// post makes one attempt, and reports whether the subscription has gone.
+func (s *Sender) post(ctx context.Context, keys *keyPair, message *relayv1.PushMessage, to *store.Push) (gone bool, err error) {
+	encode := base64.StdEncoding.EncodeToString
+	response, err := webpush.SendNotificationWithContext(ctx, wire.Marshal(message),
+		&webpush.Subscription{Endpoint: to.Endpoint, Keys: webpush.Keys{P256dh: encode(to.P256dh), Auth: encode(to.Auth)}},
+		&webpush.Options{
+			HTTPClient: s.client, Subscriber: s.PublicURL, VAPIDPublicKey: keys.Public, VAPIDPrivateKey: keys.Private,
+			TTL: int(keepFor.Seconds()), Urgency: webpush.UrgencyHigh, RecordSize: recordSize,
+			// A later message about a session replaces one that is still waiting.
+			Topic: ids.Credential(message.GetSessionId()),
+		})
+	if withURL, ok := errors.AsType[*url.Error](err); ok {
+		return false, withURL.Err // An endpoint is a secret, and stays out of the log.
+	}
+	if err != nil {
+		return false, backoff.Permanent(err)
+	}
+	defer response.Body.Close()
+	code := response.StatusCode
+	err = fmt.Errorf("%s answered with status %d", response.Request.URL.Host, code)
+	switch {
+	case code < http.StatusMultipleChoices:
+		return false, nil
+	case code == http.StatusNotFound || code == http.StatusGone:
+		return true, nil
+	case code != http.StatusTooManyRequests && code < http.StatusInternalServerError:
+		return false, backoff.Permanent(err)
+	}
+	if seconds, notSeconds := strconv.Atoi(response.Header.Get("Retry-After")); notSeconds == nil {
+		err = fmt.Errorf("%w: %w", err, backoff.RetryAfter(seconds))
+	}
+	return false, err
 }

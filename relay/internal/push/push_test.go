@@ -8,10 +8,12 @@ import (
 
 // Accepts only reads the text: nothing here is dialled.
 func TestOnlyKnownPushServicesAreAccepted(t *testing.T) {
-	sender := push.New(push.Config{Services: []string{"https://push.team.test/"}})
+	sender := push.New(push.Config{Services: []string{"https://Push.Team.test/"}})
 	for endpoint, want := range map[string]bool{
 		"https://fcm.googleapis.com/fcm/send/a":             true,
 		"https://updates.push.services.mozilla.com/wpush/a": true,
+		"https://jmt17.google.com/fcm/send/a":               true,
+		"https://www.google.com/fcm/send/a":                 false,
 		"https://web.push.apple.com/a":                      true,
 		"https://wns2-par02p.notify.windows.com/w/?token=a": true,
 		"https://push.team.test/a":                          true,
