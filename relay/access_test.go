@@ -2,10 +2,6 @@ package relay_test
 
 import (
 	"context"
-	"encoding/base64"
-	"encoding/json"
-	"errors"
-	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -13,18 +9,13 @@ import (
 	"github.com/golang-jwt/jwt/v5"
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
-	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/perch/perch/internal/ids"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	"github.com/perch/perch/relay"
 	"github.com/perch/perch/relay/internal/auth"
-	"github.com/perch/perch/relay/internal/wire"
 )
-
-const servicePath = "/perch.relay.v1.RelayService/"
 
 // withHeaders returns a gRPC client and a context that send a Host or an Origin.
 func (r *rig) withHeaders(n *node, token string, headers []string) (*node, context.Context) {
@@ -34,47 +25,6 @@ func (r *rig) withHeaders(n *node, token string, headers []string) (*node, conte
 	return n, metadata.AppendToOutgoingContext(r.as(token), headers...)
 }
 
-// connect makes a unary call as a browser or curl does.
-func (r *rig) connect(url, format, token string, request proto.Message, headers ...string) error {
-	body := wire.Marshal(request)
-	if format == "json" {
-		body, _ = protojson.Marshal(request)
-	}
-	response, text := r.fetch(http.MethodPost, url, body, append(headers, "Content-Type", "application/"+format, "Authorization", "Bearer "+token)...)
-	if response.StatusCode == http.StatusOK {
-		equal(r, "Cache-Control", response.Header.Get("Cache-Control"), "no-store")
-		return nil
-	}
-	var failure struct{ Details []struct{ Value string } }
-	if json.Unmarshal([]byte(text), &failure) != nil || len(failure.Details) != 1 {
-		return errors.New(response.Status + " " + text)
-	}
-	refusal := &relayv1.Refusal{}
-	encoded, _ := base64.RawStdEncoding.DecodeString(failure.Details[0].Value)
-	r.ok(proto.Unmarshal(encoded, refusal))
-	return refusal
-}
-
-// everyWay makes a call on each transport that carries it, and gives the outcomes.
-func (s *session) everyWay(call, token string, request proto.Message, headers ...string) map[string]error {
-	outcomes := map[string]error{}
-	n, ctx := s.withHeaders(s.b, token, headers)
-	switch request := request.(type) {
-	case *relayv1.HostHello:
-		outcomes["grpc"] = second(s.dial(ctx, n, request))
-	case *relayv1.WatchRequest:
-		for name, w := range watchers {
-			outcomes[name] = second(w(s.rig, s.b, token, request, headers...))
-		}
-	default:
-		outcomes["grpc"] = n.conn.Invoke(ctx, servicePath+call, request, &emptypb.Empty{})
-		for _, format := range []string{"proto", "json"} {
-			outcomes[format] = s.connect("http://"+s.b.addr+servicePath+call, format, token, request, headers...)
-		}
-	}
-	return outcomes
-}
-
 // A guardedCall is a call that takes a token, and the tokens that it admits.
 type guardedCall struct {
 	request proto.Message
@@ -82,8 +32,6 @@ type guardedCall struct {
 }
 
 func (s *session) guardedCalls() map[string]guardedCall {
-	newLink := newHolder("guest", relayv1.Role_ROLE_VIEW).sender
-	newLink.ExpiresUnix = time.Now().Add(time.Hour).Unix()
 	spare := s.link(relayv1.Role_ROLE_VIEW, time.Hour)
 	pairing, _ := s.pair(s.by)
 	spareDevice := s.device("ann")
@@ -95,7 +43,7 @@ func (s *session) guardedCalls() map[string]guardedCall {
 		"Send":          {s.command("hello"), senders},
 		"ListSessions":  {&relayv1.ListSessionsRequest{}, account},
 		"DeleteSession": {&relayv1.DeleteSessionRequest{SessionId: s.id}, "device"},
-		"CreateLink":    {&relayv1.CreateLinkRequest{SessionId: s.id, Link: newLink}, "device"},
+		"CreateLink":    {s.newLink("guest"), "device"},
 		"CreatePairing": {pairing, account},
 		"GetPairing":    {&relayv1.GetPairingRequest{PairingId: pairing.GetPairingId()}, account},
 		"ListDevices":   {&relayv1.ListDevicesRequest{}, account},
@@ -107,14 +55,16 @@ func (s *session) guardedCalls() map[string]guardedCall {
 	}
 }
 
+// sign makes the owner's token as a relay with that key would.
+func (s *session) sign(key []byte, life time.Duration) string {
+	token, err := auth.NewSigner(key).Sign(auth.Grant{User: "ann", Sender: s.by.sender, Session: s.id, Expires: time.Now().Add(life)})
+	s.ok(err)
+	return token
+}
+
 // tokens returns every kind of token, with the refusal that it gets from a call
 // that does not admit it.
 func (s *session) tokens() map[string][2]string {
-	sign := func(key []byte, life time.Duration) string {
-		token, err := auth.NewSigner(key).Sign(auth.Grant{User: "ann", Sender: s.by.sender, Session: s.id, Expires: time.Now().Add(life)})
-		s.ok(err)
-		return token
-	}
 	claims := jwt.MapClaims{}
 	jwt.NewParser().ParseUnverified(s.owner, claims)
 	unsigned, _ := jwt.NewWithClaims(jwt.SigningMethodNone, claims).SignedString(jwt.UnsafeAllowNoneSignatureType)
@@ -126,8 +76,8 @@ func (s *session) tokens() map[string][2]string {
 		"none":                   {"", "BAD_TOKEN"},
 		"a secret":               {s.by.secret, "BAD_TOKEN"},
 		"unsigned":               {unsigned, "BAD_TOKEN"},
-		"expired":                {sign(s.config.SigningKey, -time.Millisecond), "BAD_TOKEN"},
-		"another relay's":        {sign(ids.Random(32), time.Hour), "BAD_TOKEN"},
+		"expired":                {s.sign(s.config.SigningKey, -time.Millisecond), "BAD_TOKEN"},
+		"another relay's":        {s.sign(ids.Random(32), time.Hour), "BAD_TOKEN"},
 		"device":                 {s.owner, "FORBIDDEN"},
 		"device with no session": {s.token(s.by), "FORBIDDEN"},
 		"view link":              {link(s, relayv1.Role_ROLE_VIEW), "FORBIDDEN"},
@@ -260,15 +210,55 @@ func TestRevokingALinkClosesItsStreams(t *testing.T) {
 	})
 }
 
+// inTime runs a step that must finish within the life that it is given. A busy
+// machine gets further tries, each with twice as long.
+func (r *rig) inTime(step func(life time.Duration) error) {
+	r.Helper()
+	var err error
+	for life := 500 * time.Millisecond; life < r.patience/2; life *= 2 {
+		if err = step(life); err == nil {
+			return
+		}
+	}
+	r.Fatal(err)
+}
+
 func TestAStreamEndsWithItsToken(t *testing.T) {
-	r := onDisk(t, relay.Config{AccessTTL: 4 * time.Second})
+	r := onDisk(t, relay.Config{SigningKey: ids.Random(32)})
 	s := r.session()
-	h, viewers := s.host(r.a, 1), s.watch(s.from(1))
-	link := s.link(relayv1.Role_ROLE_VIEW, 3*time.Second)
-	issued, err := r.a.IssueToken(r.as(""), &relayv1.IssueTokenRequest{Secret: link.secret})
-	r.ok(err)
-	equal(r, "a link's token ends with the link", issued.GetTtlMs() <= 3000, true)
-	viewers.ended("BAD_TOKEN")
+	for _, w := range allWatchers {
+		var v *viewer
+		r.inTime(func(life time.Duration) (err error) {
+			v, err = w(r, r.a, s.sign(r.config.SigningKey, life), s.from(1))
+			return err
+		})
+		audience{v}.ended("BAD_TOKEN")
+	}
+	var h *host
+	r.inTime(func(life time.Duration) (err error) {
+		h, err = s.dial(r.as(s.sign(r.config.SigningKey, life)), r.a, s.hello(1, "first", 1, 0))
+		return err
+	})
 	equal(r, "the host's next step", relayv1.RefusalOf(h.end()).GetAction(), relayv1.Refusal_ACTION_RENEW)
-	r.refused(second(r.issue(link, "", nil)), "BAD_CREDENTIAL")
+}
+
+// life returns how long a holder's next token lasts.
+func (r *rig) life(h holder) time.Duration {
+	r.Helper()
+	issued, err := r.a.IssueToken(r.as(""), &relayv1.IssueTokenRequest{Secret: h.secret})
+	r.ok(err)
+	return time.Duration(issued.GetTtlMs()) * time.Millisecond
+}
+
+func TestATokenLastsAsLongAsTheSettingsAndItsLinkAllow(t *testing.T) {
+	r := onDisk(t, relay.Config{AccessTTL: 3 * time.Hour})
+	s := r.session()
+	equal(r, "a device's token", r.life(s.by).Round(time.Hour), 3*time.Hour)
+	equal(r, "a link's token", r.life(s.link(relayv1.Role_ROLE_VIEW, time.Hour)).Round(time.Hour), time.Hour)
+	brief := newHolder("guest", relayv1.Role_ROLE_VIEW)
+	r.inTime(func(life time.Duration) error {
+		brief.sender.ExpiresUnix = time.Now().Add(life).Unix() + 1
+		return second(r.a.CreateLink(r.as(s.owner), &relayv1.CreateLinkRequest{SessionId: s.id, Link: brief.sender}))
+	})
+	r.await("the link to expire", func() bool { return outcome(second(r.issue(brief, "", nil))) == "BAD_CREDENTIAL" })
 }

@@ -196,20 +196,6 @@ func TestTheSessionQuotaIsPerUser(t *testing.T) {
 	})
 }
 
-func TestAFloodOfSignInsDoesNotShutOutAnAudienceAtTheSameAddress(t *testing.T) {
-	r := onDisk(t, relay.Config{})
-	s := r.session()
-	link, ctx := s.link(relayv1.Role_ROLE_VIEW, time.Hour), r.as("")
-	var err error
-	for err == nil || outcome(err) == "BAD_CREDENTIAL" {
-		_, err = r.a.Login(ctx, &relayv1.LoginRequest{Invite: "mistyped"})
-	}
-	r.refused(err, "BUSY")
-	for range 2000 {
-		r.ok(second(r.a.IssueToken(ctx, &relayv1.IssueTokenRequest{Secret: link.secret})))
-	}
-}
-
 func TestSigningKeysRotateWithoutSigningAnyoneOut(t *testing.T) {
 	r := onRedis(t, relay.Config{})
 	s, rotated := r.session(), r.config

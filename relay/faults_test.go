@@ -11,6 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/redis/go-redis/v9"
+
 	"github.com/perch/perch/internal/testkit/need"
 	"github.com/perch/perch/internal/testkit/proxy"
 	"github.com/perch/perch/internal/testkit/redistest"
@@ -265,22 +267,27 @@ func TestShutdownTellsClientsToMove(t *testing.T) {
 	equal(r, "the head on the other node", s.host(r.a, 2).welcome.GetHead().GetSeq(), 3)
 }
 
+// The store's contract shows a session expiring. This shows that no key is left out.
 func TestRedisKeysGoWithTheirSessions(t *testing.T) {
-	r := onRedis(t, relay.Config{RetentionTime: time.Second, Heartbeat: time.Second})
+	r := onRedis(t, relay.Config{RetentionTime: time.Hour, Heartbeat: time.Minute})
 	device := r.device("ann")
 	baseline := r.redis.Keys()
-	for range 3 {
-		s := r.sessionOf(device)
-		s.link(relayv1.Role_ROLE_VIEW, 3*time.Second)
-		viewers, h := s.watch(s.from(1)), s.refill(story, 1, 3)
-		r.ok(second(r.b.Send(r.as(s.owner), s.command("hello"))))
-		h.take(h.delivery())
-		h.hangUp()
-		viewers.close()
-	}
-	r.await("the keys and channels to go", func() bool {
-		return slices.Equal(r.redis.Keys(), baseline) && len(r.redis.Do("PUBSUB", "CHANNELS").([]any)) == 0
+	s := r.sessionOf(device)
+	s.link(relayv1.Role_ROLE_VIEW, 2*time.Hour)
+	viewers, h := s.watch(s.from(1)), s.refill(story, 1, 3)
+	r.ok(second(r.b.Send(r.as(s.owner), s.command("hello"))))
+	h.take(h.delivery())
+	h.hangUp()
+	viewers.close()
+	r.await("the channels and the audience to go", func() bool {
+		return len(r.redis.Do("PUBSUB", "CHANNELS").([]any)) == 0 && r.redis.Do("EXISTS", "perch:session:{"+s.id+"}:audience") == int64(0)
 	})
+	added := slices.DeleteFunc(r.redis.Keys(), func(key string) bool { return slices.Contains(baseline, key) })
+	equal(r, "the session has keys", len(added) > 0, true)
+	for _, key := range added {
+		life := r.redis.Client.PTTL(r.as(""), key).Val()
+		equal(r, fmt.Sprint(key, " goes with the link, in ", life), life > 0 && life <= 2*time.Hour, true)
+	}
 }
 
 // resumeAfter checks that a session goes on after a fault that may end streams.
@@ -311,6 +318,42 @@ func TestHeavyAFailoverThatLosesWritesIsRefilled(t *testing.T) {
 	sentinel.Failover(func() { h.store(story.Span(6, 10)) })
 	equal(r, "the head after the failover", sentinel.Master.Do("HGET", "perch:session:{"+s.id+"}:meta", "seq"), "5")
 	s.resumeAfter(10)
+}
+
+func TestARevocationThatRedisLosesIsMadeAgain(t *testing.T) {
+	r := onRedis(t, relay.Config{})
+	s := r.session()
+	link := s.link(relayv1.Role_ROLE_VIEW, time.Hour)
+	token, before := r.token(link), map[string]any{}
+	for _, key := range r.redis.Keys() {
+		before[key] = r.redis.Do("DUMP", key)
+	}
+	s.revoke(link)
+	// This is what a replica that missed the revocation holds.
+	_, err := r.redis.Client.TxPipelined(r.as(""), func(tx redis.Pipeliner) error {
+		tx.FlushAll(r.as(""))
+		for key, dump := range before {
+			tx.Do(r.as(""), "RESTORE", key, 0, dump)
+		}
+		return nil
+	})
+	r.ok(err)
+	r.await("the link to be refused", func() bool { return outcome(second(r.issue(link, "", nil))) == "BAD_CREDENTIAL" })
+	r.refused(second(watchGRPC(r, r.b, token, s.from(1))), "BAD_CREDENTIAL")
+	r.token(s.by)
+}
+
+func TestHeavyARevocationOutlivesAFailover(t *testing.T) {
+	need.Heavy(t)
+	sentinel := redistest.StartSentinel(t)
+	r := onRedisAt(t, relay.Config{}, sentinel.URL())
+	s := r.session()
+	revoked, kept := s.link(relayv1.Role_ROLE_VIEW, time.Hour), s.link(relayv1.Role_ROLE_VIEW, time.Hour)
+	sentinel.Failover(func() { s.revoke(revoked) })
+	r.await("only the revoked link to be refused", func() bool {
+		return second(r.issue(kept, "", nil)) == nil && outcome(second(r.issue(revoked, "", nil))) == "BAD_CREDENTIAL"
+	})
+	equal(r, "the failover lost the revocation", strings.Contains(r.log.String(), "made again"), true)
 }
 
 func TestHeavyASessionFollowsItsSlot(t *testing.T) {

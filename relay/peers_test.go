@@ -225,12 +225,7 @@ func (r *rig) socket(url string, headers ...string) (net.Conn, error) {
 
 func socketViewer(r *rig, conn net.Conn) *viewer {
 	return &viewer{rig: r, close: func() { conn.Close() }, recv: func() (*relayv1.WatchResponse, error) {
-		frame := &relayv1.WatchResponse{}
-		message, err := wsutil.ReadServerBinary(conn)
-		if err = errors.Join(err, proto.Unmarshal(message, frame)); frame.GetRefusal() != nil {
-			return nil, frame.GetRefusal()
-		}
-		return frame, err
+		return decodeFrame(wsutil.ReadServerBinary(conn))
 	}}
 }
 

@@ -4,7 +4,10 @@ import (
 	"bytes"
 	"encoding/base64"
 	"encoding/hex"
+	"fmt"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -59,7 +62,7 @@ func TestBadRequestsOverHTTPGetARefusal(t *testing.T) {
 	s := r.session()
 	url := "http://" + r.a.addr + servicePath
 	r.ok(r.connect(url+"Send", "json", s.owner, s.command(strings.Repeat("x", limits.Command-200))))
-	r.refused(r.connect(url+"Login", "proto", "", &relayv1.LoginRequest{Invite: strings.Repeat("x", 100_000)}), "TOO_LARGE")
+	equal(r, "gRPC on HTTP/1.1 is told to stop", relayv1.RefusalOf(r.connect(url+"History", "grpc", s.owner, &relayv1.HistoryRequest{})), nil)
 	r.refused(r.connect(url+"History", "json", s.owner, &relayv1.HistoryRequest{SessionId: "../other"}), "INVALID")
 
 	conn, err := r.socket("ws://" + r.a.addr + "/ws/watch")
@@ -76,6 +79,49 @@ func TestAnInviteFindsTheAddressOfARunningNode(t *testing.T) {
 		equal(r, base+" is a node", base == "http://"+r.a.addr || base == "http://"+r.b.addr, true)
 		r.refused(second(relay.Invite(r.as(""), r.config, " ")), "INVALID")
 	})
+}
+
+func TestAPublicURLIsTakenAsPeopleTypeIt(t *testing.T) {
+	t.Parallel()
+	for typed, want := range map[string]string{
+		"HTTPS://Perch.Test/":                 "https://perch.test",
+		"\uFEFFhttps://perch.test:8443//\r\n": "https://perch.test:8443",
+		"http://[::1]:7420/Tools/":            "http://[::1]:7420/Tools",
+		"https://Bücher.test:8443/a b":        "https://xn--bcher-kva.test:8443/a%20b",
+	} {
+		link, err := relay.Invite(t.Context(), relay.Config{DataDir: t.TempDir(), PublicURL: typed}, "ann")
+		if !strings.HasPrefix(link, want+"/login#") {
+			t.Errorf("%q gave %q (%v), want %s", typed, link, err, want)
+		}
+	}
+}
+
+func TestAUsersNameIsInAnyScriptAndHasOneSpelling(t *testing.T) {
+	onBothStores(t, relay.Config{}, func(r *rig) {
+		for typed, want := range map[string]string{
+			"\uFEFF田中\r\n": "田中", "Jose\u0301": "Jos\u00e9", "علی\u200cرضا": "علی\u200cرضا", "Ann@Team.test ": "ann@team.test", "../{a}*": "../{a}*",
+		} {
+			device := newHolder(typed, 0)
+			response, err := r.b.Login(r.as(""), device.login(r.invite(typed), "key"))
+			r.ok(err)
+			equal(r, "the user", response.GetUser(), want)
+			r.sessionOf(device).host(r.a, 1).store(story.Span(1, 1))
+			r.ok(relay.RemoveUser(r.as(""), r.config, typed))
+		}
+		for _, typed := range []string{"a\nb", "\x1b[2J", "\xff"} {
+			r.refused(second(relay.Invite(r.as(""), r.config, typed)), "INVALID")
+		}
+	})
+}
+
+func TestRootMayNotWriteToAnotherAccountsDataFolder(t *testing.T) {
+	if os.Geteuid() != 0 {
+		t.Skip("only root can give a file away")
+	}
+	r := onDisk(t, relay.Config{})
+	r.ok(os.Chown(filepath.Join(r.config.DataDir, "accounts.db"), 65532, 65532))
+	err := second(relay.Invite(r.as(""), r.config, "ann"))
+	equal(r, fmt.Sprint(err, " names the account"), strings.Contains(fmt.Sprint(err), "sudo -u '#65532'"), true)
 }
 
 func TestBadSettingsAreRefusedWithAdvice(t *testing.T) {
@@ -103,7 +149,7 @@ func TestParseSigningKey(t *testing.T) {
 		key, long := ids.Random(32), ids.Random(64)
 		wrapped := encode(string(long))
 		for text, want := range map[string][]byte{
-			encode(string(key)) + "\r\n":              key,
+			"\uFEFF" + encode(string(key)) + "\r\n":   key,
 			base64.RawURLEncoding.EncodeToString(key): key,
 			wrapped[:64] + "\n" + wrapped[64:] + "\n": long,
 		} {

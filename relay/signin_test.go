@@ -1,6 +1,7 @@
 package relay_test
 
 import (
+	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -22,6 +23,8 @@ import (
 	"github.com/perch/perch/internal/testkit/redistest"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	"github.com/perch/perch/relay"
+	"github.com/perch/perch/relay/internal/store"
+	"github.com/perch/perch/relay/internal/store/redis"
 )
 
 const publicURL = "https://perch.test/tools/perch"
@@ -73,7 +76,7 @@ type signOnRig struct {
 func withSignOn(t *testing.T, oidc relay.OIDC) signOnRig {
 	t.Parallel()
 	provider := startProvider(t)
-	oidc.Issuer, oidc.ClientID, oidc.ClientSecret = provider.URL, "perch", "client-secret\n"
+	oidc.Issuer, oidc.ClientID, oidc.ClientSecret = provider.URL+"/", "perch", "\uFEFFclient-secret\r\n"
 	return signOnRig{onRedisAt(t, relay.Config{PublicURL: publicURL, OIDC: oidc}, redistest.Start(t).URL()), provider}
 }
 
@@ -107,8 +110,41 @@ func (r signOnRig) visit(callback string) (invite, said string) {
 }
 
 func (r signOnRig) signOn(device holder, key string) error {
-	invite, _ := r.visit(r.callback(device, "app", nil))
-	return second(r.a.Login(r.as(""), device.login(invite, key)))
+	return second(r.signOnAs(nil, device.login("", key)))
+}
+
+func (r signOnRig) signOnAs(says jwt.MapClaims, login *relayv1.LoginRequest) (user string, err error) {
+	login.Invite, _ = r.visit(r.callback(holder{sender: &relayv1.Sender{Id: login.GetDeviceId()}}, "app", says))
+	response, err := r.a.Login(r.as(""), login)
+	return response.GetUser(), err
+}
+
+func TestAUserIsAnAccountAtTheProviderAndNotAnAddress(t *testing.T) {
+	r := withSignOn(t, relay.OIDC{Everyone: true})
+	ann, invited := newHolder("laptop", 0), r.device("bob@team.test")
+	r.ok(r.signOn(ann, "ann"))
+	try := func(subject, address, key, want string) {
+		r.Helper()
+		login := newHolder("new", 0).login("", key)
+		login.ResetKey = true
+		user, err := r.signOnAs(jwt.MapClaims{"sub": subject, "email": address}, login)
+		equal(r.rig, "the sign-on of "+subject+" as "+address, cmp.Or(user, outcome(err)), want)
+	}
+	try("newcomer", "ann@team.test", "own key", "FORBIDDEN")
+	try("newcomer", "bob@team.test", "own key", "FORBIDDEN")
+	try("1", "renamed@team.test", "ann", "ann@team.test")
+	r.token(ann)
+	r.token(invited)
+
+	// The key shows that a new account at the provider is the same person's.
+	try("bob", "bob@team.test", "bob@team.test", "bob@team.test")
+	try("bob", "bob@team.test", "after a loss", "bob@team.test")
+	try("moved", "ann@team.test", "ann", "ann@team.test")
+	try("1", "ann@team.test", "own key", "FORBIDDEN")
+
+	r.ok(relay.RemoveUser(r.as(""), r.config, "ann@team.test"))
+	try("newcomer", "ann@team.test", "own key", "ann@team.test")
+	try("moved", "renamed@team.test", "ann", "renamed@team.test")
 }
 
 func TestSingleSignOnEndsInAnInviteForTheDeviceThatAsked(t *testing.T) {
@@ -155,6 +191,7 @@ func TestSingleSignOnAdmitsOnlyTheTeam(t *testing.T) {
 		{jwt.MapClaims{"groups": nil}, "not in a group"},
 		{jwt.MapClaims{"aud": "another client"}, "could not confirm"},
 		{jwt.MapClaims{"nonce": "another sign-in"}, "could not confirm"},
+		{jwt.MapClaims{"sub": ""}, "could not confirm"},
 		{jwt.MapClaims{"exp": 1}, "could not confirm"},
 	} {
 		invite, said := r.visit(r.callback(device, "page", c.says))
@@ -168,18 +205,29 @@ func TestSingleSignOnAdmitsOnlyTheTeam(t *testing.T) {
 	equal(r.rig, "a changed state is refused", strings.Contains(said, "did not start here"), true)
 }
 
+// age moves a user's last sign-on back.
+func (r signOnRig) age(name string, by time.Duration) {
+	records, err := redis.Open(r.config.RedisURL, store.Retention{}, r.config.Logger)
+	r.ok(err)
+	defer records.Close()
+	r.ok(second(store.Update(r.as(""), records, store.Users, name, func(user *store.User) (*store.User, error) {
+		user.SignedIn = user.SignedIn.Add(-by)
+		return user, nil
+	})))
+}
+
 func TestASignOnMustBeRepeated(t *testing.T) {
-	r := withSignOn(t, relay.OIDC{Everyone: true, SignInEvery: 4 * time.Second})
+	r := withSignOn(t, relay.OIDC{Everyone: true, SignInEvery: time.Hour})
 	laptop, invited := newHolder("laptop", relayv1.Role_ROLE_OWNER), r.device("contractor")
 	r.ok(r.signOn(laptop, "key"))
-	s := r.sessionOf(laptop)
-	link, viewers := s.link(relayv1.Role_ROLE_VIEW, time.Hour), s.watch(s.from(1))
+	link := r.sessionOf(laptop).link(relayv1.Role_ROLE_VIEW, time.Hour)
 	_, pairing := r.pair(laptop)
 
-	viewers.ended("BAD_TOKEN")
+	r.age("ann@team.test", 50*time.Minute)
+	equal(r.rig, "tokens end with the sign-on", max(r.life(laptop), r.life(link)) <= 10*time.Minute, true)
+	r.age("ann@team.test", 10*time.Minute)
 	phone, _, err := r.joinBy(pairing, "phone")
 	r.ok(err)
-	r.await("the sign-on to lapse", func() bool { return second(r.issue(laptop, "", nil)) != nil })
 	for _, h := range []holder{laptop, phone, link} {
 		r.refused(second(r.issue(h, "", nil)), "SIGN_IN_NEEDED")
 	}

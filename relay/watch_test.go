@@ -105,7 +105,7 @@ func TestRetentionTrimsTheLogButNotWhatANewcomerNeeds(t *testing.T) {
 		equal(r, "the first number kept", opened.GetFirstSeq(), 855)
 		viewers.expect(story, 855, 1004)
 		s.watch(s.after(story.Cursor(854))).expect(story, 855, 1004)
-		for _, w := range watchers {
+		for _, w := range allWatchers {
 			r.refused(second(w(r, r.b, s.owner, s.after(story.Cursor(853)))), "TRIMMED")
 			r.refused(second(w(r, r.b, s.owner, s.after(rewrite.Cursor(900)))), "HISTORY_CHANGED")
 			r.refused(second(w(r, r.b, s.owner, s.after(rewrite.Cursor(1004)))), "HISTORY_CHANGED")
@@ -228,6 +228,7 @@ func streamPastFrozenViewers(t *testing.T, megabytes uint64) {
 	s, log := r.session(), wiretest.History{Name: "large", Size: 1 << 17}
 	h := s.host(r.a, 1)
 	frozen := audience{s.watchAs(s.owner, watchGRPC, r.via(r.a, r.a.addr), s.from(1)), s.watchAs(s.owner, watchSocket, r.a, s.from(1))}
+	frozen = append(frozen, s.watchAs(s.owner, watchTunnel, r.a, s.from(1)), s.watchAs(s.owner, watchEvents, r.a, s.from(1)))
 	reading, before := s.watch(s.from(1)), heap()
 	for seq := uint64(1); seq <= 8*megabytes; seq += 8 {
 		h.store(log.Span(seq, seq+7))
