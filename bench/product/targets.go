@@ -50,7 +50,7 @@ func (b *bench) targets() {
 	report(s.converse,
 		target{"host launch to the agent's text at a viewer", "ms", 200}, target{"host: memory at the start", "MiB", 35},
 		target{"agent's text to a viewer, p99", "ms", 20}, target{"Allow to the agent, p99", "ms", 50})
-	report(s.bursts, target{"burst, agent to watch --json", "events/s", 20_000},
+	report(s.bursts, target{"burst, agent to watch --json", "events/s", 20_000}, target{"the same, less the host's own state events", "events/s", 20_000},
 		target{"host: memory after 50,000 events", "MiB", 35}, target{"host: memory after 100,000 events", "MiB", 35})
 }
 
@@ -166,12 +166,14 @@ func (s *stage) bursts() []float64 {
 
 	var took time.Duration
 	var memory []float64
+	var printed int
 	for range 2 {
 		said := records(script(burst, false))
 		began := time.Now()
 		go p.say(said)
-		expect(awaitLine(lines, needle) >= burst, "every event of the burst")
-		took, memory = took+time.Since(began), append(memory, p.memory())
+		count := awaitLine(lines, needle)
+		expect(count >= burst, "every event of the burst")
+		took, memory, printed = took+time.Since(began), append(memory, p.memory()), printed+count
 	}
-	return slices.Concat([]float64{2 * burst / took.Seconds()}, memory)
+	return slices.Concat([]float64{float64(printed) / took.Seconds(), 2 * burst / took.Seconds()}, memory)
 }

@@ -2,7 +2,6 @@ package tui
 
 import (
 	"bufio"
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"fmt"
@@ -16,9 +15,8 @@ import (
 
 // A JSONPrinter writes one JSON object a line. It is not safe for concurrent use.
 type JSONPrinter struct {
-	out     *bufio.Writer
-	compact bytes.Buffer
-	err     error
+	out *bufio.Writer
+	err error
 }
 
 // NewJSONPrinter returns a printer that buffers its output until Flush.
@@ -41,24 +39,33 @@ func (p *JSONPrinter) Reset(cause error) { p.Value(map[string]string{"reset": ca
 // Value prints anything that encoding/json can.
 func (p *JSONPrinter) Value(value any) { p.line(json.Marshal(value)) }
 
+// line makes two changes in one pass. It drops the spaces that protojson adds at
+// random, since people grep these lines. And it escapes the characters that JSON
+// allows and a terminal acts on, which then decode to the same string.
 func (p *JSONPrinter) line(encoded []byte, err error) {
-	p.compact.Reset()
-	if err == nil {
-		// protojson varies its spacing on purpose; people grep these lines.
-		err = json.Compact(&p.compact, encoded)
-	}
 	if err != nil {
 		p.err = cmp.Or(p.err, err)
 		return
 	}
-	// JSON allows some characters that a terminal acts on. Escaped, they decode
-	// to the same string.
-	rest := p.compact.Bytes()
-	for at := bytes.IndexFunc(rest, Drives); at >= 0; at = bytes.IndexFunc(rest, Drives) {
-		r, size := utf8.DecodeRune(rest[at:])
-		fmt.Fprintf(p.out, `%s\u%04x`, rest[:at], r)
-		rest = rest[at+size:]
+	written, inString := 0, false
+	for at := 0; at < len(encoded); at++ {
+		switch c := encoded[at]; {
+		case c == '\\':
+			at++
+		case c == '"':
+			inString = !inString
+		case !inString && c == ' ':
+			p.out.Write(encoded[written:at])
+			written = at + 1
+		case c > '~':
+			r, size := utf8.DecodeRune(encoded[at:])
+			if Drives(r) {
+				fmt.Fprintf(p.out, `%s\u%04x`, encoded[written:at], r)
+				written = at + size
+			}
+			at += size - 1
+		}
 	}
-	p.out.Write(rest)
+	p.out.Write(encoded[written:])
 	p.out.WriteByte('\n')
 }

@@ -2,12 +2,14 @@ package adapt
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
+
+	// It behaves as encoding/json does, and reads an agent's lines in under half the time.
+	json "github.com/go-json-experiment/json/v1"
 
 	"github.com/perch/perch/client"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
