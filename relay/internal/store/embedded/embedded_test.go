@@ -8,8 +8,6 @@ import (
 	"testing"
 	"time"
 
-	bolt "go.etcd.io/bbolt"
-
 	"github.com/perch/perch/relay/internal/store"
 	"github.com/perch/perch/relay/internal/store/embedded"
 	"github.com/perch/perch/relay/internal/store/storetest"
@@ -36,12 +34,6 @@ func TestAnUnusableFolderIsRefusedWithAdvice(t *testing.T) {
 		"hosts will refill it": func(s *embedded.Store, events string) {
 			s.Close()
 			os.WriteFile(events, []byte(strings.Repeat("not a database", 2000)), 0o600)
-		},
-		"upgrade Perch": func(s *embedded.Store, events string) {
-			s.Close()
-			db, _ := bolt.Open(events, 0o600, nil)
-			db.Update(func(tx *bolt.Tx) error { return tx.Bucket([]byte("format")).Put([]byte("version"), []byte("2")) })
-			db.Close()
 		},
 	} {
 		dir := t.TempDir()

@@ -2,6 +2,7 @@ package embedded
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -59,10 +60,10 @@ func readRecord(path string) (file recordFile, err error) {
 		return file, nil
 	}
 	if err == nil {
-		err = json.Unmarshal(content, &file)
-	}
-	if err == nil {
-		err = store.CheckFormat(strconv.Itoa(file.Format))
+		// The format is judged first, since a later one may not fit this shape.
+		if err = json.Unmarshal(content, &file); err == nil || file.Format != 0 {
+			err = cmp.Or(store.CheckFormat(strconv.Itoa(file.Format)), err)
+		}
 	}
 	if err != nil {
 		return recordFile{}, fmt.Errorf("cannot read %s: %w", path, err)
