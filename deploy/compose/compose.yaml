@@ -14,6 +14,8 @@ services:
       PERCH_PUBLIC_URL: https://${PERCH_DOMAIN:?put the host name in .env}
       PERCH_SIGNING_KEY: ${PERCH_SIGNING_KEY:?put a key from openssl rand -base64 32 in .env}
       PERCH_REDIS: redis://redis:6379
+      # A quarter of REDIS_MEMORY, so that one user cannot fill it.
+      PERCH_MAX_STORAGE: ${PERCH_MAX_STORAGE:-256MiB}
       # Docker's own address ranges. No port is published, so the peer is Caddy.
       PERCH_TRUSTED_PROXY: 172.16.0.0/12,192.168.0.0/16
     networks: [front, store]

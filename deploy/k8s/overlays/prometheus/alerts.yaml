@@ -29,7 +29,7 @@ spec:
             severity: critical
           annotations:
             summary: The store is full
-            description: Give it more room, or lower --retention-size or --retention-time.
+            description: Give it more room, or lower --max-storage, --retention-size or --retention-time.
         - alert: PerchStoreErrors
           expr: sum(rate(perch_store_errors_total[5m])) > 0.1
           for: 10m

@@ -248,7 +248,7 @@ const (
 	Refusal_REASON_INVALID Refusal_Reason = 12
 	// Stop: past a size limit.
 	Refusal_REASON_TOO_LARGE Refusal_Reason = 13
-	// Stop: past a quota.
+	// Stop: past a quota. A live host is told to retry, since room may be made.
 	Refusal_REASON_QUOTA Refusal_Reason = 14
 	// Stop: the client's protocol version is not served.
 	Refusal_REASON_VERSION Refusal_Reason = 15
@@ -483,7 +483,7 @@ type Event struct {
 	// A perch.session.v1.Event.
 	Sealed *Sealed `protobuf:"bytes,3,opt,name=sealed,proto3" json:"sealed,omitempty"`
 	// The relay keeps a pinned event, whatever retention says, until a later
-	// state does not name it.
+	// state does not name it. It keeps 2,000 or 32 MiB of them for a session.
 	Pin bool `protobuf:"varint,4,opt,name=pin,proto3" json:"pin,omitempty"`
 	// Set on state events. The relay keeps the latest.
 	State         *StateMark `protobuf:"bytes,5,opt,name=state,proto3" json:"state,omitempty"`

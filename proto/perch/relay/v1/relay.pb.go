@@ -623,7 +623,7 @@ func (*HostRequest_Push) isHostRequest_Body() {}
 // looking at the session. It may be dropped.
 type Push struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// A perch.session.v1.Notification, in at most 3 KiB.
+	// A perch.session.v1.Notification, in at most 1,536 bytes.
 	Sealed        *Sealed `protobuf:"bytes,1,opt,name=sealed,proto3" json:"sealed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

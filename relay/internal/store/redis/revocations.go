@@ -11,9 +11,9 @@ import (
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 )
 
-// guardFor is how long a node stands ready to repeat a revocation. A failover
-// loses writes from the time before it is noticed, which is far shorter.
-const guardFor = 10 * time.Minute
+// guardFor is how long a node stands ready to repeat a revocation. It outlasts
+// a failover, and a token of the default life in case Redis evicts the key.
+const guardFor = 20 * time.Minute
 
 // recentRevocations holds the revocations that this node has made, by id. The
 // service's rate limits bound it.

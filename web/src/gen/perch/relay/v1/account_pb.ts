@@ -34,6 +34,10 @@
 //   page    a page that shows RELAY/login#INVITE, to paste on a machine that has
 //           no browser.
 //
+// A sign-on joins the user who has its issuer and subject, or else the one named
+// by its verified address. If that user exists, Login needs their key's
+// fingerprint, and without it is refused as forbidden.
+//
 // The result goes to whoever signed in and is never polled for, so sending
 // somebody a start URL gains nothing. A failure is a page that gives the cause;
 // with a PORT it is a redirect there with ?error=MESSAGE.

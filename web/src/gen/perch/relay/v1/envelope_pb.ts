@@ -119,7 +119,7 @@ export type Event = Message<"perch.relay.v1.Event"> & {
 
   /**
    * The relay keeps a pinned event, whatever retention says, until a later
-   * state does not name it.
+   * state does not name it. It keeps 2,000 or 32 MiB of them for a session.
    *
    * @generated from field: bool pin = 4;
    */
@@ -557,7 +557,7 @@ export enum Refusal_Reason {
   TOO_LARGE = 13,
 
   /**
-   * Stop: past a quota.
+   * Stop: past a quota. A live host is told to retry, since room may be made.
    *
    * @generated from enum value: REASON_QUOTA = 14;
    */

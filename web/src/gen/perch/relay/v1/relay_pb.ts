@@ -337,7 +337,7 @@ export const HostRequestSchema: GenMessage<HostRequest> = /*@__PURE__*/
  */
 export type Push = Message<"perch.relay.v1.Push"> & {
   /**
-   * A perch.session.v1.Notification, in at most 3 KiB.
+   * A perch.session.v1.Notification, in at most 1,536 bytes.
    *
    * @generated from field: perch.relay.v1.Sealed sealed = 1;
    */
