@@ -51,8 +51,9 @@ func main() {
 	asJSON := flag.Bool("json", false, "print a line of JSON for each system")
 	runs := flag.Int("runs", 3, "report the median of this many runs")
 	only := flag.String("systems", "", "run only these systems, separated by commas")
+	binary := flag.String("binary", "", "measure this build of Perch, such as one with symbols for a profile")
 	flag.Parse()
-	if err := run(flag.Args(), *only, max(*runs, 1), *asJSON); err != nil {
+	if err := run(flag.Args(), *only, *binary, max(*runs, 1), *asJSON); err != nil {
 		log.Fatal("bench: ", err)
 	}
 }
@@ -65,7 +66,7 @@ func serve(peer string, args []string) error {
 	return serveJetStream(args[0], args[1])
 }
 
-func run(names []string, only string, runs int, asJSON bool) error {
+func run(names []string, only, binary string, runs int, asJSON bool) error {
 	var chosen []workload
 	var known []string
 	for _, w := range workloads {
@@ -81,9 +82,10 @@ func run(names []string, only string, runs int, asJSON bool) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	binary, err := rig.BuildPerch(dir)
-	if err != nil {
-		return err
+	if binary == "" {
+		if binary, err = rig.BuildPerch(dir); err != nil {
+			return err
+		}
 	}
 	rivals := slices.DeleteFunc(slices.Clone(systems), func(s system) bool {
 		return only != "" && !slices.Contains(strings.Split(only, ","), s.name)

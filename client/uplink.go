@@ -45,6 +45,7 @@ type uplink struct {
 	accepted bool // the relay has welcomed this run
 
 	stored   atomic.Uint64 // the last number that the relay is known to hold
+	flushing atomic.Bool   // somebody waits for stored to rise
 	leaving  atomic.Bool
 	stopped  atomic.Bool
 	progress wake.Signal
@@ -141,6 +142,8 @@ func (u *uplink) setStored(seq uint64) {
 // waits for a disk that is only slow, then for as long as the relay keeps taking them.
 func (u *uplink) awaitStored(head uint64) bool {
 	_ = u.output.Until(context.Background(), func() bool { return u.journal.Synced() >= head || u.journal.Fault() != nil }) // It fails only if the context ends.
+	u.flushing.Store(true)
+	u.output.Notify()
 	for best := uint64(0); best < head; best = u.stored.Load() {
 		ctx, cancel := context.WithTimeout(context.Background(), flushPatience)
 		err := u.progress.Until(ctx, func() bool { return u.stored.Load() > best || u.stopped.Load() })

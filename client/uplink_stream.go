@@ -30,6 +30,7 @@ type hostStream struct {
 
 	// The writer's.
 	sent     *relayv1.Cursor
+	beaten   uint64 // the number in the last heartbeat
 	drafts   drafts.Reader
 	restated time.Time
 
@@ -123,6 +124,10 @@ func (h *hostStream) write(ctx context.Context) error {
 		if err == nil {
 			err = h.sendTaken()
 		}
+		// The relay confirms few appends, but every heartbeat.
+		if err == nil && (h.session == nil || h.flushing.Load()) && h.beaten < h.sent.GetSeq() {
+			err = h.sendHeartbeat()
+		}
 		if err == nil && h.leaving.Load() {
 			return h.stream.CloseSend()
 		}
@@ -138,7 +143,7 @@ func (h *hostStream) write(ctx context.Context) error {
 			push := &relayv1.Push{Sealed: h.readKey.Seal(seal.Push(), fit.Marshal(notification))}
 			err = h.stream.Send(&relayv1.HostRequest{Body: &relayv1.HostRequest_Push{Push: push}})
 		case <-heartbeats.C:
-			err = h.stream.Send(&relayv1.HostRequest{Body: &relayv1.HostRequest_Heartbeat{Heartbeat: &relayv1.HostHeartbeat{Head: h.sent}}})
+			err = h.sendHeartbeat()
 		case <-ctx.Done():
 			err = ctx.Err()
 		}
@@ -146,6 +151,11 @@ func (h *hostStream) write(ctx context.Context) error {
 			return err
 		}
 	}
+}
+
+func (h *hostStream) sendHeartbeat() error {
+	h.beaten = h.sent.GetSeq()
+	return h.stream.Send(&relayv1.HostRequest{Body: &relayv1.HostRequest_Heartbeat{Heartbeat: &relayv1.HostHeartbeat{Head: h.sent}}})
 }
 
 // sendEvents sends the next batch, if there is one.

@@ -130,7 +130,9 @@ func (h *host) stored(seq uint64) {
 func (h *host) store(a *relayv1.Append) {
 	h.Helper()
 	h.append(a)
-	h.stored(a.GetEvents()[len(a.GetEvents())-1].GetSeq())
+	last := a.GetEvents()[len(a.GetEvents())-1]
+	h.beat(wire.Cursor{Seq: last.GetSeq(), ID: [16]byte(last.GetId())})
+	h.stored(last.GetSeq())
 }
 
 func (h *host) resend() *relayv1.Resend {

@@ -44,7 +44,11 @@ type feed struct {
 	viewers []*Viewer
 	joins   uint64
 	ring    ring
-	online  bool
+	// past is a run of older batches. It is replaced when it may no longer be true.
+	past   *ring
+	online bool
+	// written is when all viewers were last sent something.
+	written time.Time
 }
 
 // Signal wakes a loop. Any number of raises before it wakes count as one.
@@ -64,7 +68,7 @@ func (s Signal) Raise() {
 func newFeed(h *Hub, session string) *feed {
 	ctx, stop := context.WithCancel(context.Background())
 	return &feed{
-		hub: h, session: session, id: rand.Text(), ctx: ctx, stop: stop, subscribed: make(chan struct{}),
+		hub: h, session: session, id: rand.Text(), ctx: ctx, stop: stop, subscribed: make(chan struct{}), past: &ring{},
 		gate: flushgate.New(gateBytes, store.Message.Size), held: NewSignal(), audienceChanged: NewSignal(),
 	}
 }
@@ -85,7 +89,9 @@ func (f *feed) remove(v *Viewer) (left int) {
 	left = len(f.viewers) - 1
 	f.viewers[v.index], f.viewers[left].index = f.viewers[left], v.index
 	f.viewers[left] = nil
-	f.viewers = f.viewers[:left]
+	if f.viewers = f.viewers[:left]; left == 0 {
+		f.forgetPast()
+	}
 	f.audienceChanged.Raise()
 	return left
 }
@@ -98,8 +104,8 @@ func (f *feed) run() {
 
 	heartbeat := time.NewTicker(f.hub.heartbeat)
 	defer heartbeat.Stop()
-	var presenceLapses, quietEnds <-chan time.Time
-	audienceChanged := f.audienceChanged
+	var presenceLapses, quietEnds, restEnds <-chan time.Time
+	audienceChanged, held := f.audienceChanged, f.held
 	for {
 		stale := true
 		select {
@@ -107,8 +113,13 @@ func (f *feed) run() {
 			// If this fails, the attendance lapses by itself.
 			_, _ = f.hub.store.Attend(context.Background(), f.session, f.id, store.Attendance{}, 0)
 			return
-		case <-f.held:
-			stale = f.drain()
+		case <-held:
+			var rest time.Duration
+			if stale, rest = f.drain(); rest > 0 {
+				held, restEnds = nil, time.After(rest)
+			}
+		case <-restEnds:
+			held, stale = f.held, false
 		case <-audienceChanged:
 			audienceChanged, quietEnds = nil, time.After(AudienceInterval)
 		case <-quietEnds:
@@ -131,100 +142,32 @@ func (f *feed) receive(m store.Message) {
 	if f.gate.Offer(m) {
 		return
 	}
-	f.mu.Lock()
-	done := len(f.viewers) <= smallAudience && f.apply(m)
-	f.mu.Unlock()
-	if !done {
-		f.gate.Hold(m)
-		f.held.Raise()
+	// The lock is held long while a large audience is written to.
+	if f.mu.TryLock() {
+		done := len(f.viewers) <= smallAudience && !f.apply(m)
+		if f.mu.Unlock(); done {
+			return
+		}
 	}
+	f.gate.Hold(m)
+	f.held.Raise()
 }
 
-// drain fans out what the gate has held, with runs of events merged into one
-// frame, so that a busy feed writes less often. It reports whether the feed
-// needs a check.
-func (f *feed) drain() (stale bool) {
+// drain fans out what the gate has held. It reports whether the feed needs a
+// check, and how long it should rest before the next drain.
+func (f *feed) drain() (stale bool, rest time.Duration) {
 	messages, overflowed := f.gate.Drain()
 	if overflowed {
 		f.hub.metrics.Dropped(metrics.FeedBacklog)
-		return true
+		return true, 0
 	}
 	if len(messages) == 0 {
-		return false
+		return false, 0
 	}
 	defer f.held.Raise()
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	var run []wire.Batch
-	for i, m := range messages {
-		if m.Kind != store.Events {
-			stale = !f.apply(m) || stale
-			continue
-		}
-		if run = append(run, m.Batch); i+1 < len(messages) && messages[i+1].Kind == store.Events {
-			continue
-		}
-		for len(run) > 0 {
-			batch, n := wire.Join(run, limits.Batch)
-			run, stale = run[n:], !f.extend(batch) || stale
-		}
-	}
-	return stale
-}
-
-// apply acts on a message, or reports that only the store can explain it.
-func (f *feed) apply(m store.Message) bool {
-	switch m.Kind {
-	case store.Events:
-		return f.extend(m.Batch)
-	case store.Draft:
-		if m.After > f.ring.head.Seq {
-			f.hub.metrics.Dropped(metrics.DraftEarly)
-			return true
-		}
-		for _, v := range f.viewers {
-			v.tell(notice{f.ring.head.Seq, m.Frame})
-		}
-	case store.Reply:
-		for _, v := range f.viewers {
-			if v.ID == m.Viewer && v.ID != "" {
-				v.tell(notice{0, m.Frame})
-			}
-		}
-	case store.Deleted:
-		f.endAll(relayv1.Refuse(relayv1.Refusal_REASON_NOT_FOUND, "the session has been deleted"))
-	default:
-		return false
-	}
-	return true
-}
-
-// extend fans out the new part of a batch, or reports that it does not follow.
-func (f *feed) extend(b wire.Batch) bool {
-	if _, b = b.Split(f.ring.head.Seq); b.Len() == 0 {
-		return b.Last.Seq < f.ring.head.Seq || b.Last == f.ring.head
-	}
-	if b.Prev != f.ring.head {
-		return false
-	}
-	f.ring.push(b)
-	written, arrived := 0, time.Now()
-	for _, v := range f.viewers {
-		if v.ready() && v.cursor == b.Prev && v.sink.TryWrite(b.Data) {
-			v.cursor = b.Last
-			written++
-		} else {
-			if v.behindSince.IsZero() {
-				v.behindSince, v.behindUntil = arrived, b.Last.Seq
-			}
-			v.wake()
-		}
-	}
-	if written > 0 {
-		f.hub.metrics.DeliverySeconds.Observe(time.Since(arrived).Seconds())
-	}
-	f.hub.metrics.EventsDelivered.Add(float64(b.Len()) * float64(written))
-	return true
+	return f.apply(messages...), f.rest()
 }
 
 // check reports the audience and brings the feed into line with the store. It
@@ -250,35 +193,38 @@ func (f *feed) check() time.Duration {
 		f.endAll(err)
 		return 0
 	}
-	caughtUp := missed.Len() > 0 && f.extend(missed) && missed.Last.Seq >= s.Head.Seq
+	caughtUp := missed.Len() > 0 && !f.apply(store.Message{Kind: store.Events, Batch: missed}) && missed.Last.Seq >= s.Head.Seq
 	if !caughtUp && f.ring.head != s.Head {
 		if head.Seq > 0 {
 			f.hub.metrics.Repairs.Inc()
 		}
 		f.ring = ring{head: s.Head}
+		f.forgetPast()
 	}
 	f.online = s.Online > 0
-	frame := presenceFrame(f.online)
+	presence := burstOf(presenceFrame(f.online))
 	for _, v := range f.viewers {
-		v.wake()
-		if v.started && v.online != f.online {
+		if v.wake(); v.started && v.online != f.online && v.tell(f.ring.head.Seq, presence) {
 			v.online = f.online
-			v.tell(notice{f.ring.head.Seq, frame})
 		}
 	}
 	return s.Online
 }
 
-// beat sends the heartbeat. A viewer that is catching up hears enough already.
+// beat sends the heartbeat. Viewers hear enough already while they catch up, or
+// if they have just been sent something.
 func (f *feed) beat() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.ring.age()
-	frame := presenceFrame(f.online)
+	f.changePast(f.past.age)
+	if time.Since(f.written) < f.hub.heartbeat/2 {
+		return
+	}
+	presence := burstOf(presenceFrame(f.online))
 	for _, v := range f.viewers {
-		if v.ready() {
+		if v.ready() && v.tell(0, presence) {
 			v.online = f.online
-			v.tell(notice{0, frame})
 		}
 	}
 }

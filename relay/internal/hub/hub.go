@@ -9,6 +9,7 @@ package hub
 import (
 	"context"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
@@ -19,8 +20,8 @@ import (
 // Sink is a viewer's connection. A frame is an encoded WatchResponse, which the
 // sink may keep but not change. The hub makes one write at a time.
 type Sink interface {
-	// TryWrite takes a frame if that needs no waiting.
-	TryWrite(frame []byte) bool
+	// TryWrite takes all of a burst if that needs no waiting, or else none of it.
+	TryWrite(burst *Burst) bool
 	// Write waits until the connection takes the frame or ends.
 	Write(frame []byte) error
 	// End tells the viewer why its stream is over, and closes it, without
@@ -43,6 +44,7 @@ type Hub struct {
 	heartbeat time.Duration
 	metrics   *metrics.Metrics
 	work      sync.WaitGroup
+	pastBytes atomic.Int64
 
 	mu    sync.Mutex
 	feeds map[string]*feed

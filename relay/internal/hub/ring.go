@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// ringBytes bounds a ring. A viewer that is further behind reads the store.
+	// ringBytes bounds a feed's live ring. A viewer that is further behind reads the store.
 	ringBytes = 4 << 20
 	// ringBeats is how many heartbeats a generation lasts. A batch goes after two
 	// generations, so a quiet session holds nothing.
@@ -17,7 +17,7 @@ const (
 	batchOverhead = 96
 )
 
-// ring holds the unbroken run of batches that ends at a feed's head.
+// ring holds an unbroken run of batches, which ends at its head.
 type ring struct {
 	head    wire.Cursor
 	batches []wire.Batch
@@ -30,7 +30,11 @@ type ring struct {
 func (r *ring) push(b wire.Batch) {
 	r.head = b.Last
 	r.batches = append(r.batches, b)
-	for r.bytes += len(b.Data) + batchOverhead; r.bytes > ringBytes; {
+	r.bytes += len(b.Data) + batchOverhead
+}
+
+func (r *ring) limit(bytes int) {
+	for r.bytes > bytes {
 		r.pop()
 	}
 }

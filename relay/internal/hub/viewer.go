@@ -3,7 +3,6 @@ package hub
 import (
 	"time"
 
-	"github.com/perch/perch/internal/limits"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	"github.com/perch/perch/relay/internal/metrics"
 	"github.com/perch/perch/relay/internal/store"
@@ -90,16 +89,26 @@ func (v *Viewer) end(cause error) {
 	}
 }
 
-func (v *Viewer) tell(n notice) {
-	switch {
-	case v.ended:
-	case !v.busy && len(v.notices) == 0 && n.after <= v.cursor.Seq && v.sink.TryWrite(n.frame):
-	case v.noticeSize+n.size() > noticeBytes:
-		v.feed.hub.metrics.Dropped(metrics.ViewerBacklog)
-	default:
-		v.notices, v.noticeSize = append(v.notices, n), v.noticeSize+n.size()
-		v.wake()
+// tell sends a burst of one frame once the viewer has event after. It reports
+// false if the frame had to be dropped.
+func (v *Viewer) tell(after uint64, b *Burst) bool {
+	if v.ready() && len(v.notices) == 0 && after <= v.cursor.Seq && v.sink.TryWrite(b) {
+		return true
 	}
+	defer v.wake()
+	return v.queue(notice{after, b.Frames[0]})
+}
+
+func (v *Viewer) queue(n notice) bool {
+	if v.ended {
+		return false
+	}
+	if v.noticeSize+n.size() > noticeBytes {
+		v.feed.hub.metrics.Dropped(metrics.ViewerBacklog)
+		return false
+	}
+	v.notices, v.noticeSize = append(v.notices, n), v.noticeSize+n.size()
+	return true
 }
 
 // wake starts a goroutine for a viewer that has something to be sent.
@@ -170,17 +179,10 @@ func (v *Viewer) next() ([]byte, error) {
 		}
 	}
 
-	b := f.ring.after(v.cursor.Seq)
-	if seq := v.cursor.Seq; b.Len() == 0 {
-		var err error
-		f.mu.Unlock()
-		b, err = store.ReadAfter(f.ctx, f.hub.store, f.session, seq, limits.Batch)
-		f.mu.Lock()
-		if err != nil || b.Len() == 0 {
-			return nil, err
-		}
-	}
+	b, err := f.after(v.cursor.Seq)
 	switch {
+	case err != nil || b.Len() == 0:
+		return nil, err
 	case b.Prev.Seq != v.cursor.Seq:
 		return nil, Trimmed()
 	case b.Prev != v.cursor && !v.idUnknown:

@@ -37,6 +37,10 @@ type hostStream struct {
 	// lost is set once the host has been sent a Resend.
 	lost    atomic.Bool
 	sending sync.Mutex
+
+	// The writer's: when it last made a full append, and the bytes added since.
+	appended time.Time
+	extended int64
 }
 
 // Host implements relayv1.RelayServiceServer.

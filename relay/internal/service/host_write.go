@@ -13,11 +13,15 @@ import (
 	"github.com/perch/perch/relay/internal/wire"
 )
 
+// retentionSlack says that a log may pass its size by a 64th before it is trimmed.
+const retentionSlack = 64
+
 // write acts on the host's requests in order. Whatever has queued behind one
 // call to the store goes into the next, so batching needs no timer.
 func (h *hostStream) write() error {
 	for {
 		requests, err := h.backlog.take(h.ctx)
+		h.Pacer.Note(h, len(requests))
 		for err == nil && len(requests) > 0 {
 			var n int
 			n, err = h.writeRun(requests)
@@ -68,27 +72,49 @@ func mergeAppends(requests []request) (wire.Append, int) {
 	}
 	var n int
 	merged.Batch, n = wire.Join(batches, limits.Batch)
+	for _, r := range requests[:n] {
+		merged.Plain = merged.Plain && r.append.Plain
+	}
 	return merged, n
 }
 
+// append stores a batch. Most only extend the log, and get no answer. Now and then
+// one takes the full way, which trims the log and shows each side that the other
+// is alive, even when heartbeats are queued behind a long refill.
 func (h *hostStream) append(a wire.Append) error {
 	if h.lost.Load() {
 		return nil
 	}
 	start := time.Now()
+	h.extended += int64(len(a.Data))
+	if a.Plain && start.Sub(h.appended) < h.Heartbeat/2 && h.extended < h.RetentionBytes/retentionSlack {
+		if stored, err := h.Store.Extend(h.ctx, h.lease, a.Batch); err != nil {
+			return err
+		} else if stored {
+			h.countStored(a.Batch, start)
+			return nil
+		}
+	}
 	session, err := h.Store.Append(h.ctx, h.lease, a)
 	if err != nil {
 		return err
 	}
-	h.Metrics.AppendSeconds.Observe(time.Since(start).Seconds())
 	if session.Head == a.Last {
-		h.Metrics.EventsStored.Add(float64(a.Len()))
-		h.Metrics.BytesStored.Add(float64(len(a.Data)))
+		h.countStored(a.Batch, start)
+	}
+	if session.Writer == h.lease.Epoch.RunID {
+		h.appended, h.extended = start, 0
 	}
 	if repeated, rest := a.Split(session.Head.Seq); repeated.Len() > 0 && rest.Len() > 0 && rest.Prev == session.Head {
 		return h.append(wire.Append{Batch: rest})
 	}
 	return h.confirm(session, a.Last)
+}
+
+func (h *hostStream) countStored(b wire.Batch, start time.Time) {
+	h.Metrics.AppendSeconds.Observe(time.Since(start).Seconds())
+	h.Metrics.EventsStored.Add(float64(b.Len()))
+	h.Metrics.BytesStored.Add(float64(len(b.Data)))
 }
 
 func (h *hostStream) heartbeat(head *relayv1.Cursor) error {

@@ -17,6 +17,7 @@ import (
 	"github.com/perch/perch/relay/internal/auth"
 	"github.com/perch/perch/relay/internal/hub"
 	"github.com/perch/perch/relay/internal/metrics"
+	"github.com/perch/perch/relay/internal/pace"
 	"github.com/perch/perch/relay/internal/push"
 	"github.com/perch/perch/relay/internal/store"
 )
@@ -43,6 +44,9 @@ type Config struct {
 type Service struct {
 	relayv1.UnimplementedRelayServiceServer
 	Config
+	// Pacer is told of the hosts' messages, and transports wait for its ticks.
+	Pacer pace.Pacer
+
 	hub     *hub.Hub
 	streams streams
 	rates   rates

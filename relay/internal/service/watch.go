@@ -45,7 +45,7 @@ type grpcSink struct {
 }
 
 // TryWrite declines, because gRPC cannot say whether a write would wait.
-func (grpcSink) TryWrite([]byte) bool       { return false }
+func (grpcSink) TryWrite(*hub.Burst) bool   { return false }
 func (g grpcSink) Write(frame []byte) error { return g.stream.SendMsg(Encoded(frame)) }
 func (g grpcSink) End(cause error)          { g.end(cause) }
 

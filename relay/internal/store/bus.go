@@ -25,8 +25,9 @@ const (
 	Changed Kind = 'c'
 	// Deleted says that the session has been removed.
 	Deleted Kind = 'x'
-	// Events carries a Batch that has just been stored.
-	Events Kind = 'e'
+	// Events carries a Batch that has just been stored. An encoded batch starts
+	// with this byte, so a log's entry is also its message.
+	Events Kind = 0
 	// Draft carries a Frame for every viewer, to follow event After.
 	Draft Kind = 'd'
 	// Reply carries a Frame for one Viewer.

@@ -147,6 +147,10 @@ type Logs interface {
 	// are told of the Events. It returns the session as it then is, or ErrFenced.
 	// Pins past limits.Pins or limits.PinnedBytes are stored as plain events.
 	Append(ctx context.Context, lease Lease, a wire.Append) (Session, error)
+	// Extend is a cheaper Append for a batch that holds no state or pin and follows
+	// a head that this lease stored. It need not trim the log, or renew presence
+	// and retention. If it reports false, the caller turns to Append.
+	Extend(ctx context.Context, lease Lease, b wire.Batch) (stored bool, err error)
 	// Touch renews presence and retention, or returns ErrFenced. If it brings the
 	// host online or shortens its time, viewers are told that it has Changed.
 	Touch(ctx context.Context, lease Lease) (Session, error)

@@ -47,7 +47,8 @@ func (s *Server) sort(raw net.Conn) {
 	defer cancel()
 	keep := context.AfterFunc(ctx, func() { raw.Close() })
 	start := make([]byte, len(http2Start))
-	conn, err := s.secure(ctx, raw)
+	paced, pace := withPacing(raw)
+	conn, err := s.secure(ctx, paced)
 	if err == nil {
 		_, err = io.ReadFull(conn, start)
 	}
@@ -55,6 +56,7 @@ func (s *Server) sort(raw net.Conn) {
 	case !keep() || err != nil:
 		raw.Close()
 	case string(start) == http2Start:
+		pace(&s.Service.Pacer)
 		s.http2.give(&peekedConn{conn, start})
 	default:
 		s.http1.give(&peekedConn{conn, start})

@@ -12,6 +12,7 @@ import (
 	"github.com/gobwas/ws"
 
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
+	"github.com/perch/perch/relay/internal/hub"
 	"github.com/perch/perch/relay/internal/metrics"
 	"github.com/perch/perch/relay/internal/wire"
 )
@@ -33,7 +34,6 @@ type socket struct {
 	// writing is held from the first byte of a frame to its last, by whichever
 	// goroutine finishes the frame.
 	writing sync.Mutex
-	header  bytes.Buffer
 	quick   quickWriter
 }
 
@@ -44,11 +44,22 @@ func newSocket(s *Server, conn net.Conn) *socket {
 }
 
 // TryWrite implements hub.Sink.
-func (k *socket) TryWrite(frame []byte) bool { return k.try(ws.OpBinary, frame) }
+func (k *socket) TryWrite(burst *hub.Burst) bool {
+	if burst.Encoded == nil {
+		for _, frame := range burst.Frames {
+			burst.Encoded = append(appendHeader(burst.Encoded, ws.OpBinary, frame), frame...)
+		}
+	}
+	return k.try(burst.Encoded)
+}
 
-// try takes a frame unless another is still being written. What the kernel does
-// not take at once is finished in the background.
-func (k *socket) try(op ws.OpCode, payload []byte) bool {
+func (k *socket) tryControl(op ws.OpCode, payload []byte) bool {
+	return k.try(append(appendHeader(nil, op, payload), payload...))
+}
+
+// try takes whole frames unless another is still being written. What the kernel
+// does not take at once is finished in the background.
+func (k *socket) try(frames []byte) bool {
 	if !k.writing.TryLock() {
 		return false
 	}
@@ -56,17 +67,16 @@ func (k *socket) try(op ws.OpCode, payload []byte) bool {
 		k.writing.Unlock()
 		return false
 	}
-	header := k.encodeHeader(op, payload)
-	n := k.quick.write(header, payload)
-	if n == len(header)+len(payload) {
+	rest := frames[k.quick.write(frames):]
+	if len(rest) == 0 {
 		k.writing.Unlock()
 		return true
 	}
 	// close waits for this goroutine, through the lock.
-	go func(header, payload []byte) {
+	go func() {
 		defer k.writing.Unlock()
-		_ = k.write(header, payload) // A failure closes the connection.
-	}(header[min(n, len(header)):], payload[max(0, n-len(header)):])
+		_ = k.write(nil, rest) // A failure closes the connection.
+	}()
 	return true
 }
 
@@ -77,13 +87,13 @@ func (k *socket) Write(frame []byte) error {
 	if k.ended.Load() {
 		return errSocketClosed
 	}
-	return k.write(k.encodeHeader(ws.OpBinary, frame), frame)
+	return k.write(appendHeader(nil, ws.OpBinary, frame), frame)
 }
 
-func (k *socket) encodeHeader(op ws.OpCode, payload []byte) []byte {
-	k.header.Reset()
-	_ = ws.WriteHeader(&k.header, ws.Header{Fin: true, OpCode: op, Length: int64(len(payload))}) // A buffer cannot fail.
-	return k.header.Bytes()
+func appendHeader(dst []byte, op ws.OpCode, payload []byte) []byte {
+	buffer := bytes.NewBuffer(dst)
+	_ = ws.WriteHeader(buffer, ws.Header{Fin: true, OpCode: op, Length: int64(len(payload))}) // A buffer cannot fail.
+	return buffer.Bytes()
 }
 
 // write waits for as long as the viewer keeps taking bytes.
@@ -123,7 +133,7 @@ func (k *socket) End(cause error) {
 		}
 		k.writing.Lock()
 		defer k.writing.Unlock()
-		if last == nil || k.write(k.encodeHeader(ws.OpBinary, last), last) == nil {
+		if last == nil || k.write(appendHeader(nil, ws.OpBinary, last), last) == nil {
 			_ = k.write(nil, ws.CompiledCloseNormalClosure)
 		}
 	}()

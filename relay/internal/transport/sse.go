@@ -19,6 +19,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
+	"github.com/perch/perch/relay/internal/hub"
 	"github.com/perch/perch/relay/internal/metrics"
 	"github.com/perch/perch/relay/internal/service"
 	"github.com/perch/perch/relay/internal/wire"
@@ -95,9 +96,9 @@ type eventSink struct {
 }
 
 // TryWrite declines, because net/http cannot say whether a write would wait.
-func (*eventSink) TryWrite([]byte) bool { return false }
-func (e *eventSink) End(cause error)    { e.end(cause) }
-func (e *eventSink) stop()              { e.end(errEventsOver) }
+func (*eventSink) TryWrite(*hub.Burst) bool { return false }
+func (e *eventSink) End(cause error)        { e.end(cause) }
+func (e *eventSink) stop()                  { e.end(errEventsOver) }
 
 func (e *eventSink) Write(frame []byte) error {
 	e.mu.Lock()

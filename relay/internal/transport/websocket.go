@@ -92,7 +92,7 @@ func (k *socket) listen() {
 		header, err := ws.ReadHeader(k.conn)
 		if errors.Is(err, os.ErrDeadlineExceeded) {
 			// A ping cannot pass a write that is waiting, which has its own deadline.
-			if !k.try(ws.OpPing, nil) {
+			if !k.tryControl(ws.OpPing, nil) {
 				unanswered = 0
 			} else if unanswered++; unanswered > pings {
 				k.server.Service.Metrics.Dropped(metrics.SilentViewer)
@@ -109,7 +109,7 @@ func (k *socket) listen() {
 		}
 		if unanswered = 0; header.OpCode == ws.OpPing {
 			ws.Cipher(payload, header.Mask, 0)
-			k.try(ws.OpPong, payload)
+			k.tryControl(ws.OpPong, payload)
 		}
 	}
 }

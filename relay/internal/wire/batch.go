@@ -9,6 +9,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"iter"
+	"slices"
 
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 )
@@ -70,6 +71,7 @@ func (b Batch) Len() uint64 { return b.Last.Seq - b.Prev.Seq }
 
 // Encode appends the batch's stored form to dst: both cursors, then the data.
 func (b Batch) Encode(dst []byte) []byte {
+	dst = slices.Grow(dst, 2*CursorSize+len(b.Data))
 	return append(b.Last.Encode(b.Prev.Encode(dst)), b.Data...)
 }
 

@@ -17,6 +17,9 @@ type Marks struct {
 
 // Marks folds the base and then each event into one change.
 func (a Append) Marks() Marks {
+	if a.Plain {
+		return Marks{}
+	}
 	m := Marks{Pins: map[uint64][]byte{}}
 	if state := a.Base.GetState(); state != nil {
 		m.State, m.Keep = Marshal(state), state.GetState().GetPinned()

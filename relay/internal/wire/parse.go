@@ -31,6 +31,8 @@ const maxAppend = limits.Command / 2
 type Append struct {
 	Batch
 	Base *relayv1.Snapshot
+	// Plain is set if there is no base, state or pin: nothing but the log changes.
+	Plain bool
 }
 
 // ParseHostRequest returns either an append, whose events stay encoded, or any
@@ -53,7 +55,8 @@ func ParseHostRequest(message []byte) (*Append, *relayv1.HostRequest, error) {
 }
 
 func parseAppend(message []byte) (*Append, error) {
-	a := &Append{Batch: Batch{Data: make([]byte, 0, len(message))}}
+	a := &Append{Plain: true}
+	whole := message
 	var previousID []byte
 	for len(message) > 0 {
 		f, rest, ok := nextField(message)
@@ -64,11 +67,16 @@ func parseAppend(message []byte) (*Append, error) {
 			if err := a.add(f.bytes); err != nil {
 				return nil, err
 			}
-			a.Data = append(a.Data, message[:len(message)-len(rest)]...)
+			if end := len(whole) - len(rest); len(a.Data) == len(whole)-len(message) {
+				// Encoders put the events first, so they rarely need a copy.
+				a.Data = whole[:end:end]
+			} else {
+				a.Data = append(a.Data, message[:len(message)-len(rest)]...)
+			}
 		case f.is(appendPreviousID, protowire.BytesType):
 			previousID = f.bytes
 		case f.is(appendBase, protowire.BytesType):
-			a.Base = &relayv1.Snapshot{}
+			a.Base, a.Plain = &relayv1.Snapshot{}, false
 			if proto.Unmarshal(f.bytes, a.Base) != nil {
 				return nil, invalid("an append's base is not a Snapshot")
 			}
@@ -101,7 +109,7 @@ func (a *Append) add(message []byte) error {
 	case e.Seq != a.Last.Seq+1:
 		return invalid("the events of an append must have consecutive numbers")
 	}
-	a.Last = e.Cursor
+	a.Last, a.Plain = e.Cursor, a.Plain && !e.pin && e.state == nil
 	return nil
 }
 

@@ -749,7 +749,8 @@ func (x *HostHello) GetUploadOnly() bool {
 
 // Append adds consecutive events, all or none. The store takes them only at its
 // head, only after previous_id and only under the current epoch. Events that it
-// already has are dropped. The answer is a Stored or a Resend.
+// already has are dropped. One that does not fit is answered with a Resend. Of
+// the others only some get a Stored: a host that must know sends a heartbeat.
 type Append struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Events []*Event               `protobuf:"bytes,1,rep,name=events,proto3" json:"events,omitempty"`
@@ -1743,7 +1744,7 @@ type Opened struct {
 	// Left out when resuming.
 	Snapshot *Snapshot `protobuf:"bytes,4,opt,name=snapshot,proto3" json:"snapshot,omitempty"`
 	Presence *Presence `protobuf:"bytes,5,opt,name=presence,proto3" json:"presence,omitempty"`
-	// A frame comes at least this often. After two and a half of these in
+	// A quiet stream gets a frame this often. After two and a half of these in
 	// silence, the viewer reconnects.
 	HeartbeatMs   uint32 `protobuf:"varint,6,opt,name=heartbeat_ms,json=heartbeatMs,proto3" json:"heartbeat_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields

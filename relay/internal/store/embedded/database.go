@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"sync"
 	"syscall"
 	"time"
 
@@ -25,20 +24,10 @@ const (
 	lockWait = 2 * time.Second
 )
 
-// database is a bbolt file with group commit. Writes that arrive during one
-// commit share the next. There is no timer, so a lone write never waits.
+// database is a bbolt file with group commit.
 type database struct {
 	*bolt.DB
-	committing sync.Mutex
-
-	mu    sync.Mutex
-	queue []*write // Each has a caller waiting on it, which bounds the queue.
-}
-
-type write struct {
-	change func(*bolt.Tx) error
-	err    error
-	done   chan struct{}
+	changes store.Group[func(*bolt.Tx) error]
 }
 
 func openDatabase(path, ifDamaged string, buckets ...string) (*database, error) {
@@ -84,38 +73,18 @@ func openDatabase(path, ifDamaged string, buckets ...string) (*database, error) 
 // file, since that fails its whole group. Hooks added with Tx.OnCommit run in
 // the order of the changes.
 func (d *database) write(change func(*bolt.Tx) error) error {
-	w := &write{change: change, done: make(chan struct{})}
-	d.mu.Lock()
-	d.queue = append(d.queue, w)
-	leads := len(d.queue) == 1
-	d.mu.Unlock()
-	if leads {
-		d.commitQueue()
-	}
-	<-w.done
-	return w.err
+	return d.changes.Do(change, d.commit)
 }
 
-func (d *database) commitQueue() {
-	d.committing.Lock()
-	defer d.committing.Unlock()
-	d.mu.Lock()
-	group := d.queue
-	d.queue = nil
-	d.mu.Unlock()
-
-	err := fullOr(d.Update(func(tx *bolt.Tx) error {
-		for _, w := range group {
-			if err := w.change(tx); err != nil {
+func (d *database) commit(changes []func(*bolt.Tx) error) error {
+	return fullOr(d.Update(func(tx *bolt.Tx) error {
+		for _, change := range changes {
+			if err := change(tx); err != nil {
 				return err
 			}
 		}
 		return nil
 	}))
-	for _, w := range group {
-		w.err = err
-		close(w.done)
-	}
 }
 
 // fullOr marks a full disk. It compares text because bbolt does not wrap the

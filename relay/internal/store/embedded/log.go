@@ -46,6 +46,12 @@ func (s *Store) Append(_ context.Context, lease store.Lease, a wire.Append) (sto
 	})
 }
 
+// Extend implements store.Logs. The commit is what costs, so there is no cheaper way.
+func (s *Store) Extend(ctx context.Context, lease store.Lease, b wire.Batch) (bool, error) {
+	session, err := s.Append(ctx, lease, wire.Append{Batch: b, Plain: true})
+	return session.Head == b.Last, err
+}
+
 func (s *Store) trim(log *bolt.Bucket, r *record) error {
 	for r.Bytes > s.retention.Bytes {
 		key, oldest := log.Cursor().Seek(numberKey(r.First))

@@ -37,7 +37,7 @@ func decodeMessage(payload []byte) store.Message {
 	switch m.Kind {
 	case store.Events:
 		var err error
-		if m.Batch, err = wire.DecodeBatch(rest); err != nil {
+		if m.Batch, err = wire.DecodeBatch(payload); err != nil {
 			return unreadable
 		}
 	case store.Draft, store.Reply:

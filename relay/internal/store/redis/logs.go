@@ -3,7 +3,6 @@ package redis
 import (
 	"context"
 	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -50,7 +49,7 @@ func encodeEpoch(e store.Epoch) string {
 	if e == (store.Epoch{}) {
 		return ""
 	}
-	return fmt.Sprintf("%d.%d.%s", e.Run, e.Attempt, e.RunID)
+	return strconv.FormatUint(e.Run, 10) + "." + strconv.FormatUint(e.Attempt, 10) + "." + e.RunID
 }
 
 func decodeEpoch(encoded string) (e store.Epoch) {
@@ -112,26 +111,11 @@ func (s *Store) Append(ctx context.Context, lease store.Lease, a wire.Append) (s
 	return d.Session, err
 }
 
-// Read implements store.Logs.
-func (s *Store) Read(ctx context.Context, id string, span store.Span) ([]wire.Batch, error) {
-	stored, err := s.run(ctx, s.lua.read, id, span.From, span.To, span.Bytes, span.Backward).StringSlice()
-	if err != nil {
-		return nil, err
-	}
-	if span.Backward {
-		slices.Reverse(stored)
-	}
-	var entries []wire.Batch
-	for _, encoded := range stored {
-		entry, err := wire.DecodeBatch([]byte(encoded))
-		if err != nil {
-			return nil, err
-		}
-		if entry.Prev.Seq < span.To {
-			entries = append(entries, entry)
-		}
-	}
-	return entries, nil
+// Extend implements store.Logs.
+func (s *Store) Extend(ctx context.Context, lease store.Lease, b wire.Batch) (bool, error) {
+	id := lease.Session
+	return s.call(ctx, s.lua.extend, []string{s.key(id, "meta"), s.key(id, "log")},
+		encodeEpoch(lease.Epoch), b.Last.Seq, b.Encode(nil), s.subscriber.channel(store.ToViewers(id))).Bool()
 }
 
 // Delete implements store.Logs.

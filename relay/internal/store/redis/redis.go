@@ -43,6 +43,7 @@ type Store struct {
 	redis      goredis.UniversalClient
 	lua        scripts
 	subscriber *subscriber
+	pipeline   store.Group[*goredis.Cmd]
 	log        *slog.Logger
 
 	revoked recentRevocations
@@ -117,44 +118,10 @@ func adviceFor(err error) string {
 	return ""
 }
 
-// callHook gives every call its deadline, and names the errors that the store's
-// callers act on.
-type callHook struct{}
-
-func (callHook) DialHook(next goredis.DialHook) goredis.DialHook { return next }
-
-func (callHook) ProcessPipelineHook(next goredis.ProcessPipelineHook) goredis.ProcessPipelineHook {
-	return next
-}
-
-func (callHook) ProcessHook(next goredis.ProcessHook) goredis.ProcessHook {
-	return func(ctx context.Context, cmd goredis.Cmder) error {
-		ctx, cancel := context.WithTimeout(ctx, callTimeout)
-		defer cancel()
-		switch err := next(ctx, cmd); {
-		case err == nil:
-			return nil
-		case goredis.IsOOMError(err):
-			return fmt.Errorf("%w: %w", store.ErrFull, err)
-		case goredis.HasErrorPrefix(err, "FENCED"):
-			return store.ErrFenced
-		default:
-			return err
-		}
-	}
-}
-
 type debugLogger struct{ log *slog.Logger }
 
 func (l debugLogger) Printf(ctx context.Context, format string, args ...any) {
 	l.log.DebugContext(ctx, fmt.Sprintf(format, args...))
-}
-
-// run runs a script of the session folder.
-func (s *Store) run(ctx context.Context, script *goredis.Script, id string, args ...any) *goredis.Cmd {
-	keys := []string{s.key(id, "meta"), s.key(id, "log"), s.key(id, "inbox"), s.key(id, "audience"), s.key(id, "links")}
-	common := []any{s.retention.Time.Milliseconds(), s.subscriber.channel(store.ToViewers(id)), s.subscriber.channel(store.ToHost(id))}
-	return script.Run(ctx, s.redis, keys, append(common, args...)...)
 }
 
 func (s *Store) key(session, part string) string {

@@ -12,11 +12,11 @@ var scriptFiles embed.FS
 
 // scripts holds the Lua files. Running one reloads it if Redis has forgotten it.
 type scripts struct {
-	check, swap, remove, index, revoke, revocations *goredis.Script
+	check, extend, swap, remove, index, revoke, revocations *goredis.Script
 
-	describe, claim, append, touch, read, delete *goredis.Script
-	enqueue, pending, take                       *goredis.Script
-	publish, attend, attendance, link, usage     *goredis.Script
+	describe, claim, append, touch, delete   *goredis.Script
+	enqueue, pending, take                   *goredis.Script
+	publish, attend, attendance, link, usage *goredis.Script
 }
 
 func loadScripts() scripts {
@@ -34,10 +34,10 @@ func loadScripts() scripts {
 		return goredis.NewScript(flags + "\n" + source("prelude") + body)
 	}
 	return scripts{
-		check: plain("check"), swap: plain("swap"), remove: plain("remove"),
+		check: plain("check"), extend: plain("extend"), swap: plain("swap"), remove: plain("remove"),
 		index: plain("index"), revoke: plain("revoke"), revocations: plain("revocations"),
 		describe: session("describe"), claim: session("claim"), append: session("append"),
-		touch: session("touch"), read: session("read"), delete: session("delete"),
+		touch: session("touch"), delete: session("delete"),
 		enqueue: session("enqueue"), pending: session("pending"), take: session("take"),
 		publish: session("publish"), attend: session("attend"), attendance: session("attendance"), link: session("link"),
 		usage: session("usage"),

@@ -136,7 +136,7 @@ func (s *subscriber) connection() error {
 		}
 		switch m := received.(type) {
 		case *goredis.Message:
-			s.bus.Deliver(s.topic(m.Channel), decodeMessage([]byte(m.Payload)))
+			s.bus.Deliver(s.topic(m.Channel), decodeMessage(view(m.Payload)))
 		case *goredis.Subscription:
 			if m.Kind == "subscribe" {
 				s.confirm(s.topic(m.Channel))

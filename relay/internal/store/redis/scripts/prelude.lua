@@ -8,7 +8,7 @@ local retention, TO_VIEWERS, TO_HOST = tonumber(ARGV[1]), ARGV[2], ARGV[3]
 -- A script's own arguments follow these.
 local COMMON = 3
 -- The kinds of message, as in package store.
-local CHANGED, DELETED, EVENTS, COMMANDS, AUDIENCE_CHANGED = 'c', 'x', 'e', 'i', 'a'
+local CHANGED, DELETED, COMMANDS, AUDIENCE_CHANGED = 'c', 'x', 'i', 'a'
 local FENCED = 'FENCED the session has another epoch'
 
 local clock = redis.call('TIME')

@@ -61,5 +61,5 @@ end
 redis.call('HSET', META, 'writer', writer, 'head', head, 'seq', seq,
   'first', digits(s.first), 'bytes', digits(s.bytes), 'updated', digits(now))
 heard_from_host(s, online)
-redis.call('PUBLISH', TO_VIEWERS, EVENTS .. entry)
+redis.call('PUBLISH', TO_VIEWERS, entry)
 return describe(s)

@@ -399,7 +399,8 @@ export const HostHelloSchema: GenMessage<HostHello> = /*@__PURE__*/
 /**
  * Append adds consecutive events, all or none. The store takes them only at its
  * head, only after previous_id and only under the current epoch. Events that it
- * already has are dropped. The answer is a Stored or a Resend.
+ * already has are dropped. One that does not fit is answered with a Resend. Of
+ * the others only some get a Stored: a host that must know sends a heartbeat.
  *
  * @generated from message perch.relay.v1.Append
  */
@@ -901,7 +902,7 @@ export type Opened = Message<"perch.relay.v1.Opened"> & {
   presence?: Presence | undefined;
 
   /**
-   * A frame comes at least this often. After two and a half of these in
+   * A quiet stream gets a frame this often. After two and a half of these in
    * silence, the viewer reconnects.
    *
    * @generated from field: uint32 heartbeat_ms = 6;

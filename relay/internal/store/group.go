@@ -1,0 +1,44 @@
+package store
+
+import "sync"
+
+// Group lets the calls that arrive during one round of work share the next. There
+// is no timer, so a lone call never waits. Its zero value is ready to use.
+type Group[T any] struct {
+	working sync.Mutex
+
+	mu   sync.Mutex
+	next *round[T]
+}
+
+type round[T any] struct {
+	items []T // Each has a caller waiting on it, which bounds them.
+	err   error
+	done  chan struct{}
+}
+
+// Do adds an item to the next round, and returns that round's error. The first
+// caller in a round does its work.
+func (g *Group[T]) Do(item T, work func([]T) error) error {
+	g.mu.Lock()
+	leads := g.next == nil
+	if leads {
+		g.next = &round[T]{done: make(chan struct{})}
+	}
+	r := g.next
+	r.items = append(r.items, item)
+	g.mu.Unlock()
+	if !leads {
+		<-r.done
+		return r.err
+	}
+
+	g.working.Lock()
+	defer g.working.Unlock()
+	g.mu.Lock()
+	g.next = nil
+	g.mu.Unlock()
+	r.err = work(r.items)
+	close(r.done)
+	return r.err
+}
