@@ -24,6 +24,8 @@ func payload(index, size int) []byte {
 // An audience checks that each of its viewers gets every event, once and in order.
 type audience struct {
 	trial   *trial
+	present context.Context
+	leave   context.CancelFunc
 	arrived chan struct{} // holds a token once the awaited count is reached
 
 	mu      sync.Mutex
@@ -31,14 +33,18 @@ type audience struct {
 	awaited int
 }
 
-func newAudience(t *trial) *audience { return &audience{trial: t, arrived: make(chan struct{}, 1)} }
+func newAudience(t *trial) *audience {
+	a := &audience{trial: t, arrived: make(chan struct{}, 1)}
+	a.present, a.leave = context.WithCancel(t.ctx)
+	return a
+}
 
 // join connects viewers to each of the trial's sessions.
 func (a *audience) join(d deployment, viewers int) error {
 	var joins errgroup.Group
 	joins.SetLimit(16)
 	for i := range a.trial.sessions * viewers {
-		joins.Go(func() error { return d.view(i%a.trial.sessions, a.checker()) })
+		joins.Go(func() error { return d.view(a.present, i%a.trial.sessions, a.checker()) })
 	}
 	return joins.Wait()
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/centrifugal/centrifuge"
 	"github.com/centrifugal/protocol"
+	"github.com/coder/websocket"
 )
 
 // serveCentrifuge runs a node on the Redis broker, with history and recovery on.
@@ -69,8 +70,8 @@ func startCentrifuge(t *trial) (deployment, error) {
 
 // connect opens a connection, sends a first command if there is one, and returns
 // once that has its reply.
-func (c *centrifugeNode) connect(first *protocol.Command, onEvent func([]byte)) (send func(*protocol.Command) error, err error) {
-	s, err := c.dialSocket("ws://"+c.address, "centrifuge-protobuf")
+func (c *centrifugeNode) connect(ctx context.Context, first *protocol.Command, onEvent func([]byte)) (send func(*protocol.Command) error, err error) {
+	s, err := dialSocket(ctx, "ws://"+c.address, &websocket.DialOptions{Subprotocols: []string{"centrifuge-protobuf"}})
 	if err != nil {
 		return nil, err
 	}
@@ -109,12 +110,12 @@ func (c *centrifugeNode) connect(first *protocol.Command, onEvent func([]byte)) 
 	for err == nil && replies < awaited {
 		err = receive()
 	}
-	c.readLoop("client", receive)
+	c.readLoop(ctx, "client", receive)
 	return send, err
 }
 
 func (c *centrifugeNode) write(session int) (func(...[]byte) error, error) {
-	send, err := c.connect(nil, nil)
+	send, err := c.connect(c.ctx, nil, nil)
 	id := uint32(1)
 	return func(events ...[]byte) error {
 		id++
@@ -122,7 +123,7 @@ func (c *centrifugeNode) write(session int) (func(...[]byte) error, error) {
 	}, err
 }
 
-func (c *centrifugeNode) view(session int, onEvent func([]byte)) error {
-	_, err := c.connect(&protocol.Command{Id: 2, Subscribe: &protocol.SubscribeRequest{Channel: strconv.Itoa(session), Recover: true}}, onEvent)
+func (c *centrifugeNode) view(ctx context.Context, session int, onEvent func([]byte)) error {
+	_, err := c.connect(ctx, &protocol.Command{Id: 2, Subscribe: &protocol.SubscribeRequest{Channel: strconv.Itoa(session), Recover: true}}, onEvent)
 	return err
 }

@@ -54,18 +54,18 @@ func (s jetStreamSetup) start(t *trial) (_ deployment, err error) {
 	return j, err
 }
 
-func (j *jetStream) connect(url string) (*nats.Conn, nats.JetStreamContext, error) {
+func (j *jetStream) connect(ctx context.Context, url string) (*nats.Conn, nats.JetStreamContext, error) {
 	conn, err := nats.Connect(url, nats.Timeout(nats.DefaultTimeout*10))
 	if err != nil {
 		return nil, nil, err
 	}
-	context.AfterFunc(j.ctx, conn.Close)
+	context.AfterFunc(ctx, conn.Close)
 	js, err := conn.JetStream(nats.PublishAsyncMaxPending(1<<16), nats.MaxWait(nats.DefaultTimeout*10))
 	return conn, js, err
 }
 
 func (j *jetStream) write(session int) (func(...[]byte) error, error) {
-	_, js, err := j.connect("nats://" + j.address)
+	_, js, err := j.connect(j.ctx, "nats://"+j.address)
 	if err != nil {
 		return nil, err
 	}
@@ -82,8 +82,8 @@ func (j *jetStream) write(session int) (func(...[]byte) error, error) {
 	}, err
 }
 
-func (j *jetStream) view(session int, onEvent func([]byte)) error {
-	conn, js, err := j.connect("ws://" + j.socketAddress)
+func (j *jetStream) view(ctx context.Context, session int, onEvent func([]byte)) error {
+	conn, js, err := j.connect(ctx, "ws://"+j.socketAddress)
 	if err != nil {
 		return err
 	}

@@ -12,11 +12,15 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"os/exec"
 	"slices"
 	"strings"
 
 	"github.com/perch/perch/bench/internal/rig"
 )
+
+// session is the workload that runs Perch's own host and viewer, so it has no peers.
+const session = "session"
 
 // A result is one system's figure for one workload. Lower is better.
 type result struct {
@@ -38,6 +42,7 @@ var systems = []system{
 	{"perch-grpc", perchSetup{grpcViewers: true}.start},
 	{"perch-embedded", perchSetup{embedded: true}.start},
 	{"perch-two-nodes", perchSetup{twoNodes: true}.start},
+	{"perch-tls", perchSetup{tls: true}.start},
 	{"centrifuge", startCentrifuge},
 	{"jetstream", jetStreamSetup{}.start},
 	{"jetstream-republish", jetStreamSetup{republish: true}.start},
@@ -68,13 +73,13 @@ func serve(peer string, args []string) error {
 
 func run(names []string, only, binary string, runs int, asJSON bool) error {
 	var chosen []workload
-	var known []string
+	known := []string{session}
 	for _, w := range workloads {
 		if known = append(known, w.name); slices.Contains(names, w.name) || slices.Contains(names, "all") {
 			chosen = append(chosen, w)
 		}
 	}
-	if len(chosen) < max(len(names), 1) {
+	if len(names) == 0 || slices.ContainsFunc(names, func(name string) bool { return name != "all" && !slices.Contains(known, name) }) {
 		return fmt.Errorf("name a workload: all, %s", strings.Join(known, ", "))
 	}
 	dir, err := os.MkdirTemp("", "perch-bench")
@@ -101,6 +106,11 @@ func run(names []string, only, binary string, runs int, asJSON bool) error {
 		for _, r := range results {
 			failures = append(failures, json.NewEncoder(os.Stdout).Encode(r))
 		}
+	}
+	if slices.Contains(names, session) || slices.Contains(names, "all") {
+		cmd := exec.Command("go", "run", "./product", fmt.Sprint("-json=", asJSON), fmt.Sprint("-runs=", runs), session)
+		cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
+		failures = append(failures, cmd.Run())
 	}
 	return errors.Join(failures...)
 }

@@ -2,15 +2,19 @@ package main
 
 import (
 	"context"
+	"crypto/tls"
 	"encoding/base64"
 	"errors"
+	"net/http"
 	"os"
 	"os/exec"
 	"strings"
 	"sync"
 	"time"
 
+	"github.com/coder/websocket"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
@@ -21,7 +25,7 @@ import (
 )
 
 // perchSetup varies the default: the real binary on Redis, with WebSocket viewers.
-type perchSetup struct{ grpcViewers, embedded, twoNodes bool }
+type perchSetup struct{ grpcViewers, embedded, twoNodes, tls bool }
 
 // perchRelay speaks the relay's protocol directly, with payloads that stand in
 // for sealed ones, so that every system carries the same bytes.
@@ -30,6 +34,7 @@ type perchRelay struct {
 	setup                perchSetup
 	hostNode, viewerNode string
 	ids, tokens          []string
+	trust                *tls.Config // nil without TLS
 }
 
 func (s perchSetup) start(t *trial) (_ deployment, err error) {
@@ -48,6 +53,13 @@ func (s perchSetup) start(t *trial) (_ deployment, err error) {
 		cmd.Env = env
 		return cmd
 	}
+	if s.tls {
+		var variables []string
+		if p.trust, variables, err = certify(t.Dir); err != nil {
+			return nil, err
+		}
+		env = append(env, variables...)
+	}
 	node := func(address string) *exec.Cmd {
 		return perch("relay", "--listen", address, "--admin-listen", "127.0.0.1:0")
 	}
@@ -58,7 +70,7 @@ func (s perchSetup) start(t *trial) (_ deployment, err error) {
 	if err != nil {
 		return nil, err
 	}
-	api, err := p.dial(p.hostNode)
+	api, err := p.dial(p.ctx, p.hostNode)
 	if err != nil {
 		return nil, err
 	}
@@ -88,13 +100,17 @@ func (s perchSetup) start(t *trial) (_ deployment, err error) {
 	return p, nil
 }
 
-func (p *perchRelay) dial(node string) (relayv1.RelayServiceClient, error) {
-	conn, err := grpc.NewClient("passthrough:///"+node, grpc.WithTransportCredentials(insecure.NewCredentials()),
+func (p *perchRelay) dial(ctx context.Context, node string) (relayv1.RelayServiceClient, error) {
+	security := insecure.NewCredentials()
+	if p.trust != nil {
+		security = credentials.NewTLS(p.trust)
+	}
+	conn, err := grpc.NewClient("passthrough:///"+node, grpc.WithTransportCredentials(security),
 		grpc.WithStaticStreamWindowSize(limits.StreamWindow), grpc.WithStaticConnWindowSize(limits.ConnWindow))
 	if err != nil {
 		return nil, err
 	}
-	context.AfterFunc(p.ctx, func() { _ = conn.Close() })
+	context.AfterFunc(ctx, func() { _ = conn.Close() })
 	return relayv1.NewRelayServiceClient(conn), nil
 }
 
@@ -103,7 +119,7 @@ func (p *perchRelay) as(session int) context.Context {
 }
 
 func (p *perchRelay) write(session int) (func(...[]byte) error, error) {
-	api, err := p.dial(p.hostNode)
+	api, err := p.dial(p.ctx, p.hostNode)
 	if err != nil {
 		return nil, err
 	}
@@ -124,11 +140,11 @@ func (p *perchRelay) write(session int) (func(...[]byte) error, error) {
 	if err := errors.Join(stream.Send(&relayv1.HostRequest{Body: &relayv1.HostRequest_Hello{Hello: hello}}), receive()); err != nil {
 		return nil, err
 	}
-	p.readLoop("host", receive)
+	p.readLoop(p.ctx, "host", receive)
 
 	var mu sync.Mutex
 	head := &relayv1.Cursor{}
-	p.readLoop("heartbeat", func() error {
+	p.readLoop(p.ctx, "heartbeat", func() error {
 		time.Sleep(limits.Heartbeat)
 		mu.Lock()
 		defer mu.Unlock()
@@ -147,13 +163,13 @@ func (p *perchRelay) write(session int) (func(...[]byte) error, error) {
 	}, nil
 }
 
-func (p *perchRelay) view(session int, onEvent func([]byte)) error {
+func (p *perchRelay) view(ctx context.Context, session int, onEvent func([]byte)) error {
 	request := &relayv1.WatchRequest{Protocol: &relayv1.Protocol{Version: relayv1.Version}, SessionId: p.ids[session]}
 	watch := p.watchSocket
 	if p.setup.grpcViewers {
 		watch = p.watchGRPC
 	}
-	next, err := watch(session, request)
+	next, err := watch(ctx, session, request)
 	if err != nil {
 		return err
 	}
@@ -170,12 +186,12 @@ func (p *perchRelay) view(session int, onEvent func([]byte)) error {
 	if err := receive(); err != nil {
 		return err
 	}
-	p.readLoop("viewer", receive)
+	p.readLoop(ctx, "viewer", receive)
 	return nil
 }
 
-func (p *perchRelay) watchGRPC(session int, request *relayv1.WatchRequest) (func() (*relayv1.WatchResponse, error), error) {
-	api, err := p.dial(p.viewerNode)
+func (p *perchRelay) watchGRPC(ctx context.Context, session int, request *relayv1.WatchRequest) (func() (*relayv1.WatchResponse, error), error) {
+	api, err := p.dial(ctx, p.viewerNode)
 	if err != nil {
 		return nil, err
 	}
@@ -186,8 +202,12 @@ func (p *perchRelay) watchGRPC(session int, request *relayv1.WatchRequest) (func
 	return stream.Recv, nil
 }
 
-func (p *perchRelay) watchSocket(session int, request *relayv1.WatchRequest) (func() (*relayv1.WatchResponse, error), error) {
-	s, err := p.dialSocket("ws://" + p.viewerNode + "/ws/watch")
+func (p *perchRelay) watchSocket(ctx context.Context, session int, request *relayv1.WatchRequest) (func() (*relayv1.WatchResponse, error), error) {
+	scheme, options := "ws://", &websocket.DialOptions{}
+	if p.trust != nil {
+		scheme, options.HTTPClient = "wss://", &http.Client{Transport: &http.Transport{TLSClientConfig: p.trust}}
+	}
+	s, err := dialSocket(ctx, scheme+p.viewerNode+"/ws/watch", options)
 	if err != nil {
 		return nil, err
 	}

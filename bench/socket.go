@@ -7,19 +7,19 @@ import (
 	"github.com/coder/websocket"
 )
 
-// A socket is a WebSocket that closes with its trial.
+// A socket is a WebSocket that closes with its context.
 type socket struct {
 	conn *websocket.Conn
 	buf  bytes.Buffer
 }
 
-func (t *trial) dialSocket(url string, protocols ...string) (*socket, error) {
-	conn, _, err := websocket.Dial(t.ctx, url, &websocket.DialOptions{Subprotocols: protocols}) //nolint:bodyclose // The connection owns it.
+func dialSocket(ctx context.Context, url string, options *websocket.DialOptions) (*socket, error) {
+	conn, _, err := websocket.Dial(ctx, url, options) //nolint:bodyclose // The connection owns it.
 	if err != nil {
 		return nil, err
 	}
 	conn.SetReadLimit(-1)
-	context.AfterFunc(t.ctx, func() { _ = conn.CloseNow() })
+	context.AfterFunc(ctx, func() { _ = conn.CloseNow() })
 	return &socket{conn: conn}, nil
 }
 

@@ -23,14 +23,15 @@ func (t *trial) startPeer(name string, args ...string) (string, error) {
 	})
 }
 
-// readLoop calls next until it fails, which fails the trial unless that is over.
-func (t *trial) readLoop(what string, next func() error) {
+// readLoop calls next until it fails, which fails the trial unless ctx has ended.
+func (t *trial) readLoop(ctx context.Context, what string, next func() error) {
 	go func() {
-		for {
-			if err := next(); err != nil {
-				t.fail(fmt.Errorf("%s: %w", what, err))
-				return
-			}
+		var err error
+		for err == nil {
+			err = next()
+		}
+		if ctx.Err() == nil {
+			t.fail(fmt.Errorf("%s: %w", what, err))
 		}
 	}()
 }

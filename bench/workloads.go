@@ -16,8 +16,9 @@ type deployment interface {
 	// write returns a function that publishes events in one call, without waiting
 	// for an acknowledgement.
 	write(session int) (publish func(events ...[]byte) error, err error)
-	// view follows a session from its first event, and returns once it does.
-	view(session int, onEvent func([]byte)) error
+	// view follows a session from its first event until ctx ends, and returns once
+	// it has begun.
+	view(ctx context.Context, session int, onEvent func([]byte)) error
 }
 
 type workload struct {
@@ -29,6 +30,7 @@ type workload struct {
 	rate              int // events a second in each session; zero is flat out
 	pack              int // events in one call
 	warm, history     bool
+	oneByOne          bool // each event is delivered before the next is written
 	// window is how long a peer may gather writes within the latency budget.
 	window time.Duration
 }
@@ -39,10 +41,11 @@ var workloads = []workload{
 	{name: "team", unit: cpuUnit, measure: stream, sessions: 200, viewers: 2, events: 60, size: 200, rate: 20, window: 5 * time.Millisecond},
 	{name: "demo", unit: cpuUnit, measure: stream, sessions: 1, viewers: 2000, events: 150, size: 200, rate: 50, window: 100 * time.Millisecond},
 	{name: "crowd", unit: cpuUnit, measure: stream, sessions: 1, viewers: 10_000, events: 80, size: 200, rate: 20, window: 150 * time.Millisecond},
-	{name: "firehose", unit: cpuUnit, measure: stream, sessions: 1, viewers: 1, events: 30_000, size: 200, window: 5 * time.Millisecond},
+	{name: "firehose", unit: cpuUnit, measure: stream, sessions: 1, viewers: 1, events: 50_000, size: 200, window: 5 * time.Millisecond},
 	{name: "firehose-packed", unit: cpuUnit, measure: stream, sessions: 1, viewers: 1, events: 192_000, size: 200, pack: 64, window: 5 * time.Millisecond},
 	{name: "catchup", unit: cpuUnit, measure: catchUp, sessions: 1, events: 20_000, size: 1000, history: true, warm: true},
 	{name: "catchup-cold", unit: cpuUnit, measure: catchUp, sessions: 1, events: 20_000, size: 1000, history: true},
+	{name: "catchup-slow", unit: cpuUnit, measure: catchUp, sessions: 1, events: 20_000, size: 1000, history: true, oneByOne: true},
 	{name: "idle", unit: "KiB a viewer", measure: idle, sessions: 1, viewers: 5000, size: 200, window: 100 * time.Millisecond},
 	{name: "latency", unit: "µs at p50", measure: latency, sessions: 1, viewers: 1, events: 3000, size: 200},
 }
@@ -92,7 +95,10 @@ func open(t *trial, d deployment, viewers int) (a *audience, publish []func(...[
 
 // pour publishes events 1 and up in every session, at the workload's rate.
 func pour(t *trial, a *audience, publish []func(...[]byte) error, viewers int) error {
-	const inFlight = 4096 // keeps a writer from overrunning any system's buffers
+	inFlight := 4096 // keeps a writer from overrunning any system's buffers
+	if t.oneByOne {
+		inFlight = 0
+	}
 	var writers errgroup.Group
 	start, pack := time.Now(), max(t.pack, 1)
 	for session, p := range publish {
@@ -101,7 +107,7 @@ func pour(t *trial, a *audience, publish []func(...[]byte) error, viewers int) e
 				if t.rate > 0 {
 					// Sessions are spread evenly over each interval.
 					time.Sleep(time.Until(start.Add(time.Second * time.Duration(i*t.sessions+session) / time.Duration(t.rate*t.sessions))))
-				} else if i%(inFlight/4) == 0 && a.await(i-inFlight) != nil {
+				} else if i%(1+inFlight/4) < pack && a.await(1+i-inFlight) != nil {
 					break
 				}
 				events := make([][]byte, pack)
@@ -131,13 +137,23 @@ func stream(t *trial, d deployment) (float64, time.Duration, error) {
 }
 
 // catchUp measures a new viewer reading a whole session. When warm, another has
-// just done so. Its p99 is the time that the reading took.
+// just done so and is still watching; when cold, nobody is. Its p99 is the time
+// that the reading took.
 func catchUp(t *trial, d deployment) (cpu float64, took time.Duration, err error) {
 	a, publish, err := open(t, d, 1)
 	if err == nil {
 		err = pour(t, a, publish, 1)
 	}
-	for read := 0; err == nil && (read == 0 || read == 1 && t.warm); read++ {
+	if err != nil {
+		return 0, 0, err
+	}
+	reads := 2
+	if !t.warm {
+		reads = 1
+		a.leave()
+	}
+	for ; err == nil && reads > 0; reads-- {
+		time.Sleep(300 * time.Millisecond) // For the servers to finish what came before.
 		newcomer, start, before := newAudience(t), time.Now(), t.CPU()
 		if err = newcomer.join(d, 1); err == nil {
 			err = newcomer.await(1 + t.events)
