@@ -39,6 +39,8 @@ const (
 	// Pins bounds the same events as PinnedBytes, by count. It leaves room for a
 	// full inbox and every open request.
 	Pins = 2000
+	// Streams bounds the open streams of one link or device on one relay node.
+	Streams = 50_000
 	// OpenRequests bounds the requests that wait for a person in one session.
 	OpenRequests = 256
 	// RememberedIDs is how many ids a host remembers to filter repeats and echoes.

@@ -20,7 +20,7 @@ func (s *Service) claim(ctx context.Context, user string, hello *relayv1.HostHel
 		Epoch: store.Epoch{Run: epoch.GetRun(), RunID: epoch.GetRunId(), Attempt: epoch.GetAttempt()},
 	}
 	if !hello.GetUploadOnly() {
-		lease.Online = limits.Silence(s.Heartbeat)
+		lease.Online = 2 * s.Heartbeat
 	}
 	if id := epoch.GetRunId(); id == "" || len(id) > limits.Name {
 		return lease, store.Session{}, invalid("an epoch needs a run id of up to %d bytes", limits.Name)

@@ -106,6 +106,13 @@ func (m meteredStore) Append(ctx context.Context, lease store.Lease, a wire.Appe
 	return m.Store.Append(ctx, lease, a)
 }
 
+func (m meteredStore) Extend(ctx context.Context, lease store.Lease, b wire.Batch) (bool, error) {
+	if err := m.quota.spend(ctx, lease.Owner, len(b.Data)); err != nil {
+		return false, whileLive(lease, err)
+	}
+	return m.Store.Extend(ctx, lease, b)
+}
+
 // checkRoom refuses a user one more session than they may have.
 func (s *Service) checkRoom(ctx context.Context, user string) error {
 	count, err := s.Store.Count(ctx, user)

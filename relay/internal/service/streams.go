@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/perch/perch/internal/limits"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	"github.com/perch/perch/relay/internal/auth"
 )
@@ -24,6 +25,7 @@ const (
 type streams struct {
 	mu       sync.Mutex
 	open     map[*stream]struct{}
+	counts   map[string]int // By device or link.
 	draining bool
 }
 
@@ -33,7 +35,7 @@ type stream struct {
 	end func(error)
 }
 
-// add registers a stream until release is called.
+// add registers a stream until release is called, once.
 func (s *streams) add(grant auth.Grant, end func(error)) (release func(), err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -41,8 +43,13 @@ func (s *streams) add(grant auth.Grant, end func(error)) (release func(), err er
 		return nil, draining()
 	}
 	if s.open == nil {
-		s.open = map[*stream]struct{}{}
+		s.open, s.counts = map[*stream]struct{}{}, map[string]int{}
 	}
+	sender := grant.Sender.GetId()
+	if s.counts[sender] >= limits.Streams {
+		return nil, relayv1.Refuse(relayv1.Refusal_REASON_BUSY, "this link or device has %d streams open on one relay node, which is the limit; try again", limits.Streams)
+	}
+	s.counts[sender]++
 	added := &stream{grant, end}
 	s.open[added] = struct{}{}
 	expiry := time.AfterFunc(time.Until(grant.Expires), func() { end(auth.Expired()) })
@@ -51,6 +58,9 @@ func (s *streams) add(grant auth.Grant, end func(error)) (release func(), err er
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		delete(s.open, added)
+		if s.counts[sender]--; s.counts[sender] == 0 {
+			delete(s.counts, sender)
+		}
 	}, nil
 }
 

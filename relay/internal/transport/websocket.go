@@ -12,14 +12,12 @@ import (
 
 	"github.com/gobwas/ws"
 	"github.com/gobwas/ws/wsutil"
-	"google.golang.org/protobuf/proto"
 
+	"github.com/perch/perch/internal/limits"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	"github.com/perch/perch/relay/internal/metrics"
 	"github.com/perch/perch/relay/internal/service"
 )
-
-const maxHello = 16 << 10
 
 // serveSocket opens Watch on a WebSocket. It returns once the stream is open, so
 // that an idle viewer keeps none of net/http's buffers.
@@ -70,18 +68,22 @@ func readHello(conn net.Conn, from io.Reader) (*relayv1.SocketHello, error) {
 	}
 	reader := wsutil.NewServerSideReader(from)
 	header, err := reader.NextFrame()
-	if err != nil || header.OpCode == ws.OpClose {
-		return nil, errSocketClosed
+	var message []byte
+	if err == nil && header.OpCode == ws.OpBinary {
+		message, err = io.ReadAll(io.LimitReader(reader, limits.Request+1))
 	}
-	message, err := io.ReadAll(io.LimitReader(reader, maxHello+1))
-	if err != nil {
+	switch {
+	case errors.Is(err, os.ErrDeadlineExceeded):
+		return nil, relayv1.Refuse(relayv1.Refusal_REASON_BUSY, "the hello took too long to arrive; try again")
+	case err != nil || header.OpCode == ws.OpClose:
 		return nil, errSocketClosed
+	case header.OpCode != ws.OpBinary:
+		return nil, relayv1.Refuse(relayv1.Refusal_REASON_INVALID, "the first message must be a binary SocketHello")
+	case len(message) > limits.Request:
+		return nil, requestTooLarge(limits.Request)
 	}
 	hello := &relayv1.SocketHello{}
-	if header.OpCode != ws.OpBinary || len(message) > maxHello || proto.Unmarshal(message, hello) != nil {
-		return nil, relayv1.Refuse(relayv1.Refusal_REASON_INVALID, "the first message must be a binary SocketHello")
-	}
-	return hello, nil
+	return hello, decode(message, hello, false)
 }
 
 // listen reads until the client closes or stops answering pings. After its

@@ -3,6 +3,8 @@ package wire
 import (
 	"maps"
 	"slices"
+
+	"github.com/perch/perch/internal/limits"
 )
 
 // Marks is what an append changes in a session's snapshot.
@@ -27,14 +29,16 @@ func (a Append) Marks() Marks {
 	for _, pinned := range a.Base.GetPinned() {
 		m.Pins[pinned.GetSeq()] = Marshal(pinned)
 	}
+	var stateSeq uint64
 	for e := range a.events() {
 		if e.state != nil {
-			m.State, m.Keep = e.message, e.state.GetPinned()
-			maps.DeleteFunc(m.Pins, func(seq uint64, _ []byte) bool { return !slices.Contains(m.Keep, seq) })
+			m.State, m.Keep, stateSeq = e.message, e.state.GetPinned(), e.Seq
 		}
 		if e.pin {
 			m.Pins[e.Seq] = e.message
 		}
 	}
+	m.Keep = m.Keep[:min(len(m.Keep), limits.Pins)]
+	maps.DeleteFunc(m.Pins, func(seq uint64, _ []byte) bool { return seq < stateSeq && !slices.Contains(m.Keep, seq) })
 	return m
 }

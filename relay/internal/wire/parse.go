@@ -80,6 +80,9 @@ func parseAppend(message []byte) (*Append, error) {
 			if proto.Unmarshal(f.bytes, a.Base) != nil {
 				return nil, invalid("an append's base is not a Snapshot")
 			}
+			if err := checkBase(a.Base); err != nil {
+				return nil, err
+			}
 		}
 		message = rest
 	}
@@ -95,11 +98,17 @@ func parseAppend(message []byte) (*Append, error) {
 	return a, err
 }
 
-func (a *Append) add(message []byte) error {
-	if len(message) > limits.Event {
-		return relayv1.Refuse(relayv1.Refusal_REASON_TOO_LARGE,
-			"an event of %d bytes is over the limit of %d; shorten it", len(message), limits.Event)
+// checkBase holds a base's events to the rules of any other.
+func checkBase(base *relayv1.Snapshot) error {
+	for _, e := range append([]*relayv1.Event{base.GetState()}, base.GetPinned()...) {
+		if _, err := parseEvent(Marshal(e)); e != nil && err != nil {
+			return err
+		}
 	}
+	return nil
+}
+
+func (a *Append) add(message []byte) error {
 	e, err := parseEvent(message)
 	switch {
 	case err != nil:
@@ -123,6 +132,10 @@ type event struct {
 
 // parseEvent accepts only what a viewer will be able to decode.
 func parseEvent(message []byte) (e event, err error) {
+	if len(message) > limits.Event {
+		return e, relayv1.Refuse(relayv1.Refusal_REASON_TOO_LARGE,
+			"an event of %d bytes is over the limit of %d; shorten it", len(message), limits.Event)
+	}
 	e.message = message
 	var id []byte
 	for len(message) > 0 {

@@ -89,6 +89,26 @@ func testAppend(f *fixture) {
 	equal(f, "the log is whole", isSpan(must(store.ReadAfter(f.Context(), f.store, lease.Session, 0, 1<<20)), 1, 4), true)
 }
 
+func testExtend(f *fixture) {
+	lease := f.host("ann")
+	f.append(lease, log.Span(1, 3))
+	next := f.listen(store.ToViewers(lease.Session))
+	extend := func(lease store.Lease, a *relayv1.Append) bool {
+		stored, err := f.store.Extend(f.Context(), lease, wiretest.Parse(a).Batch)
+		return stored && err == nil
+	}
+	stale := lease
+	stale.Epoch.Attempt++
+	equal(f, "another epoch extends", extend(stale, log.Span(4, 5)), false)
+	equal(f, "a gap extends", extend(lease, log.Span(5, 6)), false)
+	equal(f, "another history extends", extend(lease, other.Span(4, 5)), false)
+	equal(f, "the next events extend", extend(lease, log.Span(4, 5)), true)
+	extend(lease, log.Span(4, 5))
+	equal(f, "viewers are told", isSpan(next(store.Events).Batch, 4, 5), true)
+	equal(f, "the head", f.append(lease, log.Span(6, 6)).Head, log.Cursor(6))
+	equal(f, "the log is whole", isSpan(must(store.ReadAfter(f.Context(), f.store, lease.Session, 0, 1<<20)), 1, 6), true)
+}
+
 func testFence(f *fixture) {
 	ctx, old := f.Context(), f.host("ann")
 	current := old

@@ -23,6 +23,7 @@ func Run(t *testing.T, open Opener) {
 	}{
 		{"a claim needs the session as it was seen", roomy, testClaim},
 		{"an append lands only at the head", roomy, testAppend},
+		{"so does an extension, and only under the epoch", roomy, testExtend},
 		{"an old epoch can do nothing", roomy, testFence},
 		{"a base restarts a log that is behind it", roomy, testBase},
 		{"reads agree with the log", roomy, testReads},
