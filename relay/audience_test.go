@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"github.com/perch/perch/relay"
+	"github.com/perch/perch/relay/internal/wire/wiretest"
 )
 
 // An audience of this size is written to in bursts, with rests between them.
@@ -43,8 +44,13 @@ func TestNewcomersShareHistoryOnlyWhileItIsTrue(t *testing.T) {
 	first.expect(story, 1, 50)
 	s.watch(s.after(story.Cursor(20))).expect(story, 21, 50)
 
+	// The new history is too large for the live ring, so a newcomer cannot start there.
+	large := wiretest.History{Name: "large", Size: 200 << 10}
 	r.redis.Do("FLUSHALL")
-	s.refill(rewrite, 2, 50)
+	h := s.host(r.a, 2)
+	for seq := uint64(1); seq <= 50; seq += 5 {
+		h.store(large.Span(seq, seq+4))
+	}
 	first.ended("HISTORY_CHANGED")
-	s.watch(s.from(1)).expect(rewrite, 1, 50)
+	s.watch(s.from(1)).expect(large, 1, 50)
 }
