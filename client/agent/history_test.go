@@ -9,10 +9,13 @@ import (
 	"testing"
 
 	"github.com/perch/perch/client"
+	"github.com/perch/perch/client/agent/acp"
 	"github.com/perch/perch/client/agent/claude"
 	"github.com/perch/perch/internal/testkit/agents"
 	"github.com/perch/perch/internal/testkit/agents/hosted"
 	"github.com/perch/perch/internal/testkit/model"
+	"github.com/perch/perch/internal/testkit/need"
+	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
 // converse leaves an agent with a conversation of its own.
@@ -44,6 +47,44 @@ func TestHeadlessClaudeImportsWhatTheSessionLacks(t *testing.T) {
 	run = device.Run(claude.Headless(nil), client.HostOptions{Folder: box.Folder, Continue: true})
 	run.Turn("continued")
 	run.WantTalk(append(talk, "> adopted", model.Fallback, "> meanwhile", model.Fallback, "> continued", model.Fallback)...)
+	talk = run.Talk()
+	run.Stop()
+
+	latest := hosted.Start(t, claude.Headless([]string{"--continue"}), box.Folder)
+	latest.Turn("at once")
+	latest.WantTalk(append(talk, "> at once", model.Fallback)...)
+}
+
+func TestHeavyACPAgentsImportWhatTheSessionLacks(t *testing.T) {
+	need.Heavy(t)
+	for flag, c := range map[string]struct {
+		sandbox func(testing.TB) *agents.Sandbox
+		agent   func([]string) client.Agent
+	}{"--resume": {agents.Gemini, acp.Gemini}, "--session": {agents.OpenCode, acp.OpenCode}} {
+		t.Run(flag, func(t *testing.T) {
+			box, device := c.sandbox(t), hosted.NewDevice(t)
+			box.Enter()
+			run := device.Run(c.agent(nil), client.HostOptions{Folder: box.Folder})
+			id, _ := converse(run.View, 4)
+			twice := model.Step{Command: "touch lasting"}
+			allowsForTheSession(run.View, box, twice, twice)
+			talk := run.Talk()
+			run.Stop()
+
+			elsewhere := hosted.Start(t, c.agent([]string{flag, id}), box.Folder)
+			elsewhere.Turn(box.Model.On("meanwhile", model.Step{Text: model.Fallback}))
+			talk = append(talk, "> meanwhile", model.Fallback)
+			elsewhere.WantTalk(talk...)
+			if results := hosted.All(elsewhere.View, (*sessionv1.Event).GetToolResult); len(results) != 2 {
+				elsewhere.Fatalf("got the results %v", results)
+			}
+			elsewhere.Stop()
+
+			run = device.Run(c.agent(nil), client.HostOptions{Folder: box.Folder, Continue: true})
+			run.Turn("continued")
+			run.WantTalk(append(talk, "> continued", model.Fallback)...)
+		})
+	}
 }
 
 func TestHeavyResumingAHundredMessagesAndAddingTwo(t *testing.T) {

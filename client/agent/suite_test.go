@@ -3,7 +3,7 @@
 package agent_test
 
 import (
-	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -15,6 +15,7 @@ import (
 	"github.com/perch/perch/internal/testkit/agents/hosted"
 	"github.com/perch/perch/internal/testkit/model"
 	"github.com/perch/perch/internal/testkit/need"
+	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
@@ -56,7 +57,13 @@ func runSuite(t *testing.T, box *agents.Sandbox, agent func(args []string) clien
 	s.interruptsARequest()
 	s.interruptsACommand()
 	s.reportsAnError()
-	s.changesSettings()
+	changesSettings(s.View, box, "fail now")
+	takesAttachments(s.View, box)
+	wantLiteralPrompts(device.Watch(hosted.Must(s.Remote.Share(s.Context(), client.ShareOptions{Role: relayv1.Role_ROLE_PROMPT})).URL), box)
+	s.Until("the guest's turns", func() bool {
+		return slices.Contains(s.Talk(), "Only text 5") && s.State().GetStatus() == sessionv1.State_STATUS_IDLE
+	})
+	s.SkipToNow()
 	s.leavesNothingRunning()
 
 	before := s.Talk()
@@ -80,7 +87,8 @@ func (s suite) streamsAReply() {
 	}
 	s.Until("an idle, named agent", func() bool {
 		agent := s.State().GetAgent()
-		return s.State().GetStatus() == sessionv1.State_STATUS_IDLE && agent.GetVersion() != "" && agent.GetModel() != "" && agent.GetActivity() == ""
+		return s.State().GetStatus() == sessionv1.State_STATUS_IDLE && agent.GetVersion() != "" && agent.GetModel() != "" && agent.GetActivity() == "" &&
+			agent.GetUsage().GetOutputTokens() >= model.OutputTokens
 	})
 }
 
@@ -149,21 +157,6 @@ func (s suite) reportsAnError() {
 	}
 }
 
-func (s suite) changesSettings() {
-	menu, before := hosted.Must(s.Menu(s.Context())), s.State().GetAgent()
-	chosen := menu.GetModels()[len(menu.GetModels())-1].GetId()
-	s.Apply(hosted.SetModel(chosen))
-	s.Turn(s.box.Model.On("who are you", model.Step{Text: "Somebody new."}))
-	if was, is := s.box.Model.Requests("fail now")[0].Model, s.box.Model.Requests("who are you")[0].Model; was == is {
-		s.Fatalf("after choosing %s the model is still %s", chosen, is)
-	}
-	for _, mode := range []string{menu.GetPermissionModes()[1].GetId(), before.GetPermissionMode()} {
-		s.Apply(hosted.SetMode(mode))
-		s.Until("the mode "+mode, func() bool { return s.State().GetAgent().GetPermissionMode() == mode })
-	}
-	s.Apply(hosted.SetModel(before.GetModel()))
-}
-
 func (s suite) leavesNothingRunning() {
 	s.Allow(s.ask("sleep again", "mkdir again && cd again && "+hosted.Sleeper))
 	awaitGone := s.AwaitSleeper(s.box.Folder + "/again")
@@ -185,8 +178,5 @@ func (s suite) remembers(before []string) {
 			return
 		}
 	}
-	// Gemini CLI often cannot find a session that it has just saved.
-	if s.State().GetAgent().GetName() != "Gemini CLI" || !strings.Contains(fmt.Sprint(s.Events()), "could not resume") {
-		s.Fatalf("the continued agent has forgotten the conversation")
-	}
+	s.Fatalf("the continued agent has forgotten the conversation")
 }

@@ -3,11 +3,8 @@
 package agent_test
 
 import (
-	"context"
 	"fmt"
 	"io/fs"
-	"net"
-	"net/http"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -50,8 +47,8 @@ func (d *desk) filesWith(text string) (paths []string) {
 func TestHeavyTheLinkIsShownAndNotStored(t *testing.T) {
 	forEachUI(t, func(d *desk) {
 		d.launch("")
+		d.shows("1 watching (")
 		if d.command == "claude" {
-			d.shows("1 watching (")
 			d.enter("/perch")
 		}
 		d.shows("For a phone")
@@ -71,11 +68,17 @@ func TestHeavyAKilledHostLeavesNoAgent(t *testing.T) {
 		d.Say(d.runs("take a nap", hosted.Sleeper))
 		d.Allow(d.NextRequest())
 		awaitGone := d.AwaitSleeper(d.box.Folder)
+		if len(d.private(".")) != 1 {
+			d.Fatalf("the host has no private folder")
+		}
 		host, _, _ := strings.Cut(d.processes()[0], " ")
 		running := d.processes()
 		hosted.Must(0, syscall.Kill(hosted.Must(strconv.Atoi(host)), syscall.SIGKILL))
 		awaitGone()
 		awaitAllGone(d.t, running)
+		if left := d.private("."); len(left) > 0 {
+			d.t.Errorf("the folder %s was left", left)
+		}
 	})
 }
 
@@ -146,12 +149,94 @@ func TestHeavyClaudeQuestionsAndPlans(t *testing.T) {
 	if request = d.NextRequest(); request.GetKind() != sessionv1.Request_KIND_PLAN || request.GetText() != "1. Paint it." {
 		d.Fatalf("got %v", request)
 	}
+	d.shows(planDialog)
 	d.Allow(request)
+	d.hides(planDialog)
 	d.Choose(d.NextRequest(), sessionv1.Option_KIND_ALLOW_ONCE, &sessionv1.Answer{EditedInputJson: `{"command":"touch edited"}`})
 	d.TurnEnds(done)
 	if hosted.Exists(d.box.Folder, "asked") || !hosted.Exists(d.box.Folder, "edited") {
 		d.Fatalf("the edited command is not the one that ran")
 	}
+
+	d.Turn("/plan")
+	propose := use("ExitPlanMode", object{})
+	d.Say(d.box.Model.On("plan again", propose, propose))
+	d.Deny(d.NextRequest(), "use two coats")
+	d.NextRequest()
+	d.dialog = planDialog
+	d.answer("Enter")
+	d.resolves(sessionv1.Resolution_OUTCOME_ALLOWED)
+	d.TurnEnds(done)
+	if !d.box.Model.Heard("use two coats") {
+		d.Fatalf("the model was not told why to keep planning")
+	}
+}
+
+const planDialog = "Would you like to proceed?"
+
+func TestHeavyClaudeRulesAndRetries(t *testing.T) {
+	d := newDesk(t, claudeUI)
+	d.launch("")
+	twice := model.Step{Command: "git init -q lasting"}
+	allowsForTheSession(d.View, d.box, twice, twice)
+	if hosted.Exists(d.box.Folder, ".claude") || len(hosted.All(d.View, (*sessionv1.Event).GetRetry)) > 0 {
+		d.Fatalf("the rule was written to the settings, or a turn that went well shows a retry")
+	}
+	d.Say(d.box.Model.On("fail twice", model.Step{Status: 500, Text: "boom"}))
+	d.TurnEnds(sessionv1.TurnEnd_REASON_ERROR)
+	if retries := hosted.All(d.View, (*sessionv1.Event).GetRetry); len(retries) != 1 || retries[0].GetAttempt() != 1 {
+		d.Fatalf("got the retries %v", retries)
+	}
+}
+
+func TestHeavyClaudesBackgroundCommandsKeepItBusy(t *testing.T) {
+	d := newDesk(t, claudeUI)
+	d.launch("", "--allowedTools", "Bash")
+	for i, end := range []func(task string){
+		func(string) { d.letGo() },
+		func(task string) { d.Say(d.box.Model.On("stop that", use("TaskStop", object{"task_id": task}))) },
+		func(string) {
+			d.enter("/tasks")
+			d.dialog = "x to stop"
+			d.answer("x")
+		},
+	} {
+		d.SkipToNow()
+		d.Say(d.box.Model.On(fmt.Sprint("start job ", i), use("Bash", object{"command": awaitGo, "run_in_background": true})))
+		task := regexp.MustCompile(`ID: (\w+)`).FindStringSubmatch(hosted.Next(d.View, (*sessionv1.Event).GetToolResult).GetOutput())[1]
+		d.TurnEnds(done)
+		d.Until("background work", func() bool {
+			state := d.State()
+			return state.GetAgent().GetActivity() == "" && state.GetAgent().GetBackgroundWork() && state.GetStatus() == sessionv1.State_STATUS_WORKING
+		})
+		if end(task); i < 2 {
+			d.TurnEnds(done)
+		}
+		d.Until("idleness", func() bool { return d.State().GetStatus() == sessionv1.State_STATUS_IDLE })
+	}
+}
+
+func TestHeavyAPauseShowsAtTheTerminal(t *testing.T) {
+	forEachUI(t, func(d *desk) {
+		d.launch("")
+		d.shows("1 watching (")
+		host := hosted.Must(d.device.RunningHosts(d.Context()))[0]
+		hosted.Must(0, host.SetPaused(d.Context(), true))
+		d.shows("erch: paused")
+		d.enter(d.says("off the record", "Between us."))
+		d.shows("Between us.")
+		// The transcript is read later than the screen is drawn.
+		d.enter(d.says("anything else", "No."))
+		d.shows("No.")
+		hosted.Must(0, host.SetPaused(d.Context(), false))
+		d.Until("the screen to show the watchers again", func() bool {
+			screen := d.screen()
+			return strings.LastIndex(screen, "1 watching (") > strings.LastIndex(screen, "erch: paused")
+		})
+		if seen := fmt.Sprint(d.Events()); strings.Contains(seen, "off the record") || strings.Contains(seen, "Between us") {
+			d.Fatalf("a viewer got what was said during the pause")
+		}
+	})
 }
 
 func TestHeavyClaudeSubagentsAskEitherSide(t *testing.T) {
@@ -198,21 +283,11 @@ func TestHeavyClaudeAtTheKeyboard(t *testing.T) {
 	d.tmux("send-keys", "fg", "Enter")
 	d.Turn(d.says("after the pause", "Back again."))
 	d.shows("Back again.")
-
-	// The plugin's socket gives nothing to a process other than Claude Code.
-	sockets := hosted.Must(filepath.Glob(filepath.Join(filepath.Dir(d.box.Home), "tmp", "perch-*", "host.sock")))
-	other := http.Client{Transport: &http.Transport{DialContext: func(context.Context, string, string) (net.Conn, error) { return net.Dial("unix", sockets[0]) }}}
-	for _, path := range []string{"/link", "/orders", "/reports"} {
-		response := hosted.Must(other.Post("http://perch"+path, "application/json", strings.NewReader("{}")))
-		if response.Body.Close(); response.StatusCode != http.StatusForbidden {
-			d.Fatalf("%s gave status %d", path, response.StatusCode)
-		}
-	}
 }
 
 func TestHeavyClaudeWithHooksOffIsStillMirrored(t *testing.T) {
 	d := newDesk(t, claudeUI)
-	d.launch("", "--settings", `'{"disableAllHooks":true}'`)
+	d.launch("", hooksOff...)
 	d.enter(d.says("anyone there", "Only reading."))
 	d.TurnEnds(done)
 	d.WantTalk("> anyone there", "Only reading.")
@@ -242,26 +317,27 @@ func TestHeavyClaudeFindsItsTranscriptInAnyFolder(t *testing.T) {
 }
 
 func TestHeavyMirroredPromptsNeverReturnToTheAgent(t *testing.T) {
-	d := newDesk(t, claudeUI)
-	cut := d.throughProxy()
-	d.launch("")
-	var want []string
-	for i := range 60 {
-		prompt := fmt.Sprintf("local %02d.", i)
-		d.enter(prompt)
-		d.TurnEnds(done)
-		if want = append(want, "> "+prompt, model.Fallback); i%6 == 0 {
-			cut()
+	forEachUI(t, func(d *desk) {
+		cut := d.throughProxy()
+		d.launch("")
+		var want []string
+		for i := range 60 {
+			prompt := fmt.Sprintf("local %02d.", i)
+			d.enter(prompt)
+			d.TurnEnds(done)
+			if want = append(want, "> "+prompt, model.Fallback); i%6 == 0 {
+				cut()
+			}
 		}
-	}
-	d.quit()
-	d.launch("--continue")
-	d.Turn("the last")
-	d.WantTalk(append(want, "> the last", model.Fallback)...)
-	requests := d.box.Model.Requests("the last")
-	if got := regexp.MustCompile(`local \d\d\.`).FindAllString(requests[len(requests)-1].Body, -1); len(got) != 60 {
-		d.Fatalf("the agent has had %d local prompts", len(got))
-	}
+		d.quit()
+		d.launch("--continue")
+		d.Turn("the last")
+		d.WantTalk(append(want, "> the last", model.Fallback)...)
+		requests := d.box.Model.Requests("the last")
+		if got := regexp.MustCompile(`local \d\d\.`).FindAllString(requests[len(requests)-1].Body, -1); len(got) != 60 {
+			d.Fatalf("the agent has had %d local prompts", len(got))
+		}
+	})
 }
 
 func awaitAllGone(t *testing.T, processes []string) {

@@ -13,6 +13,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	sdk "github.com/coder/acp-go-sdk"
 
@@ -26,14 +27,22 @@ import (
 // its conversation, if it can.
 func New(argv []string) client.Agent { return &agent{argv: argv} }
 
-// Gemini returns Gemini CLI, found on PATH and run with args.
-func Gemini(args []string) client.Agent { return New(append([]string{"gemini", "--acp"}, args...)) }
+// Gemini returns Gemini CLI, found on PATH and run with args, in which
+// "--resume ID" adopts a conversation.
+func Gemini(args []string) client.Agent {
+	return preset([]string{"gemini", "--acp"}, args, "--resume", "-r")
+}
 
-// OpenCode returns opencode, found on PATH and run with args.
-func OpenCode(args []string) client.Agent { return New(append([]string{"opencode", "acp"}, args...)) }
+// OpenCode returns opencode, found on PATH and run with args, in which
+// "--session ID" adopts a conversation.
+func OpenCode(args []string) client.Agent {
+	return preset([]string{"opencode", "acp"}, args, "--session", "-s")
+}
 
 type agent struct {
-	argv    []string
+	argv []string
+	// chosen is the conversation that the user named, if any.
+	chosen  string
 	session *client.Session
 	child   *rpc.Child
 	skipped adapt.Skipped
@@ -41,19 +50,20 @@ type agent struct {
 	// The handshake sets these.
 	id          sdk.SessionId
 	takesImages bool
+	isGemini    atomic.Bool
 
 	mu       sync.Mutex
 	settings settings
 	updates  updates
-	// replaying is set from the loading of a conversation to the next prompt. What
-	// the agent replays is in the session already.
-	replaying bool
+	// loaded is set from the end of a replay to the next prompt. What the agent says
+	// meanwhile can only be more of the past.
+	loaded    bool
 	cancelled bool
 }
 
 func (a *agent) Start(ctx context.Context, session *client.Session) (err error) {
 	a.session = session
-	a.updates = updates{session: session, mu: &a.mu, calls: map[sdk.ToolCallId]*call{}}
+	a.updates = updates{session: session, mu: &a.mu, calls: map[sdk.ToolCallId]*call{}, sources: newSources("")}
 	if a.child, err = rpc.Spawn(ctx, session, a.argv); err != nil {
 		return err
 	}
@@ -63,6 +73,9 @@ func (a *agent) Start(ctx context.Context, session *client.Session) (err error) 
 	})
 	a.settings.publish(session)
 	a.child.Run(ctx, &a.skipped, a.receive, a.handshake)
+	if a.chosen != "" || session.Previous().GetConversationId() != "" {
+		a.child.AwaitHistory(ctx)
+	}
 	return nil
 }
 
@@ -72,48 +85,32 @@ func (a *agent) handshake(ctx context.Context) error {
 	if err := a.child.Call(ctx, sdk.AgentMethodInitialize, request, &hello); err != nil {
 		return err
 	}
+	if version := hello.ProtocolVersion; version > sdk.ProtocolVersionNumber {
+		return fmt.Errorf("it speaks only version %d of ACP, and Perch speaks version %d", version, sdk.ProtocolVersionNumber)
+	}
+	a.isGemini.Store(value(hello.AgentInfo).Name == geminiName)
 	a.takesImages = hello.AgentCapabilities.PromptCapabilities.Image
 
-	var opened opened
-	if !a.resume(ctx, hello.AgentCapabilities, &opened) {
-		request := sdk.NewSessionRequest{Cwd: a.session.Folder(), McpServers: []sdk.McpServer{}}
-		if err := a.child.Call(ctx, sdk.AgentMethodSessionNew, request, &opened); err != nil {
-			return err
-		}
+	open, err := a.resume(ctx, &hello)
+	if err == nil && open == nil {
+		open = &opened{}
+		err = a.child.Call(ctx, sdk.AgentMethodSessionNew, sdk.NewSessionRequest{Cwd: a.session.Folder(), McpServers: []sdk.McpServer{}}, open)
+		a.mu.Lock()
+		a.updates.sources = newSources(open.SessionID)
+		a.mu.Unlock()
 	}
-	a.id = opened.SessionID
+	if err != nil {
+		return err
+	}
+	a.id = open.SessionID
 	a.session.Describe(func(agent *sessionv1.Agent) {
 		agent.ConversationId = string(a.id)
 		if info := hello.AgentInfo; info != nil {
 			agent.Name, agent.Version = cmp.Or(value(info.Title), info.Name, agent.GetName()), info.Version
 		}
 	})
-	a.changeSettings(func(s *settings) { s.open(opened) })
+	a.changeSettings(func(s *settings) { s.open(*open) })
 	return nil
-}
-
-func (a *agent) resume(ctx context.Context, can sdk.AgentCapabilities, opened *opened) bool {
-	id := sdk.SessionId(a.session.Previous().GetConversationId())
-	if id == "" {
-		return false
-	}
-	method := sdk.AgentMethodSessionLoad
-	if can.SessionCapabilities.Resume != nil {
-		method = sdk.AgentMethodSessionResume
-	}
-	err := errors.New("it has no way to")
-	if can.LoadSession || can.SessionCapabilities.Resume != nil {
-		a.mu.Lock()
-		a.replaying = true
-		a.mu.Unlock()
-		request := sdk.LoadSessionRequest{SessionId: id, Cwd: a.session.Folder(), McpServers: []sdk.McpServer{}}
-		if err = a.child.Call(ctx, method, request, opened); err == nil {
-			opened.SessionID = id
-			return true
-		}
-	}
-	adapt.CannotResume(a.session, err)
-	return false
 }
 
 func (a *agent) Handle(ctx context.Context, input client.Input) error {
@@ -165,7 +162,7 @@ func (a *agent) prompt(input client.Input) error {
 	if err := a.child.Go(sdk.AgentMethodSessionPrompt, sdk.PromptRequest{SessionId: a.id, Prompt: blocks}, a.turnEnded); err != nil {
 		return err
 	}
-	a.replaying, a.cancelled = false, false
+	a.loaded, a.cancelled = false, false
 	a.updates.beginTurn()
 	return nil
 }
@@ -176,7 +173,9 @@ func (a *agent) turnEnded(result json.RawMessage, err error) {
 	a.updates.endTurn()
 	var response sdk.PromptResponse
 	adapt.Decode(result, &response)
-	if used := response.Usage; used != nil {
+	var gemini geminiUsage
+	adapt.Decode(result, &gemini)
+	if used := cmp.Or(response.Usage, gemini.usage()); used != nil {
 		adapt.Account(a.session, func(usage *sessionv1.Usage) {
 			usage.InputTokens += count(used.InputTokens)
 			usage.OutputTokens += count(used.OutputTokens)
@@ -219,7 +218,10 @@ func (a *agent) receive(m *rpc.Message) {
 func (a *agent) update(params json.RawMessage) {
 	var notification struct{ Update sdk.SessionUpdate }
 	adapt.Decode(params, &notification)
-	switch u := notification.Update; {
+	u := notification.Update
+	switch mode, isMode := geminiMode(u); {
+	case isMode && a.isGemini.Load():
+		a.changeSettings(func(s *settings) { s.mode.current = mode })
 	case u.AvailableCommandsUpdate != nil:
 		a.changeSettings(func(s *settings) { s.commands = u.AvailableCommandsUpdate.AvailableCommands })
 	case u.CurrentModeUpdate != nil:
@@ -229,7 +231,7 @@ func (a *agent) update(params json.RawMessage) {
 	default:
 		a.mu.Lock()
 		defer a.mu.Unlock()
-		if !a.replaying && !a.updates.apply(u, params) {
+		if !a.loaded && !a.updates.apply(u, params) {
 			a.unknownUpdate(params)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/perch/perch/client"
@@ -137,7 +138,7 @@ func TestWhatIsNotUnderstoodIsRefusedOrSkipped(t *testing.T) {
 	}
 }
 
-func TestAReplayedConversationIsNotDoubled(t *testing.T) {
+func TestOnlyWhatTheSessionLacksOfAReplayIsImported(t *testing.T) {
 	t.Parallel()
 	device, folder := hosted.NewDevice(t), t.TempDir()
 	converse := func(run *hosted.Run, p puppet, prompt, reply string) {
@@ -149,16 +150,55 @@ func TestAReplayedConversationIsNotDoubled(t *testing.T) {
 	}
 	run, p := start(t, device, client.HostOptions{Folder: folder})
 	p.await("session/new")("result", `{"sessionId":"s"}`)
-	converse(run, p, "one", "first")
+	converse(run, p, "one", "Done.")
+	run.Say("fails")
+	p.await("session/prompt")("error", `"out of tea"`)
+	if end := run.TurnEnds(sessionv1.TurnEnd_REASON_ERROR); end.GetMessage() != "out of tea" {
+		t.Errorf("got %v", end)
+	}
 	run.Stop()
 
 	run, p = start(t, device, client.HostOptions{Folder: folder, Continue: true})
 	loaded := p.await("session/load")
-	p.update("user_message_chunk", `"content":{"type":"text","text":"one"}`)
-	p.chunk("first")
+	// It is sent before the replay, and must follow it.
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	sending.Go(func() { _, _ = run.Prompt(run.Context(), "two") })
+	said := func(id, content string) {
+		p.update("user_message_chunk", `"messageId":"`+id+`","content":{"type":"text",`+content+`}`)
+	}
+	said("1", `"text":"one"`)
+	p.chunk("Done.")
+	said("2", `"text":"fails"`)
+	said("3", `"text":"else"`)
+	said("3", `"text":"a reminder","annotations":{"audience":["assistant"]}`)
+	said("3", `"text":"where"`)
+	p.chunk("Done.")
 	loaded("result", `null`)
-	converse(run, p, "two", "second")
-	run.WantTalk("> one", "first", "> two", "second")
+	finish := p.await("session/prompt")
+	p.chunk("second")
+	finish("result", endTurn)
+	run.TurnEnds(done)
+	run.WantTalk("> one", "Done.", "> fails", "> elsewhere", "Done.", "> two", "second")
+}
+
+func TestANewerProtocolIsRefused(t *testing.T) {
+	t.Parallel()
+	p := puppet{hosted.NewPuppet(t)}
+	run := hosted.Start(t, acp.New(p.Argv), t.TempDir())
+	p.await("initialize")("result", `{"protocolVersion":2}`)
+	if _, err := run.Wait(); err == nil || !strings.Contains(err.Error(), "version 2 of ACP") {
+		t.Errorf("got %v", err)
+	}
+}
+
+func TestUntidyOutputGivesTheSameSession(t *testing.T) {
+	run, p, finish := inTurn(t)
+	p.Say("\r\nLoaded cached credentials.\r\n" + `{"level":"info","msg":"ready"}`)
+	p.Say("\ufeff" + `{"method":"session/update","params":{"update":{"sessionUpdate":"agent_message_chunk","content":{"type":"text","text":"مرحبا 世界"}}}}` + "\r")
+	finish("result", endTurn)
+	run.TurnEnds(done)
+	run.WantTalk("> go", "مرحبا 世界")
 }
 
 func TestAnAgentThatRefusesASessionEndsIt(t *testing.T) {

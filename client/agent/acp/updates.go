@@ -22,9 +22,12 @@ const lateQuiet = 250 * time.Millisecond
 type updates struct {
 	session *client.Session
 	// mu is held for every call, and taken by the timer.
-	mu     *sync.Mutex
-	inTurn bool
-	calls  map[sdk.ToolCallId]*call
+	mu      *sync.Mutex
+	inTurn  bool
+	calls   map[sdk.ToolCallId]*call
+	sources sources
+	// past takes the events while the agent replays a conversation.
+	past *replay
 
 	// The text that is streaming, if item is set.
 	item    string
@@ -33,6 +36,20 @@ type updates struct {
 	text    strings.Builder
 	halves  halves
 	timer   *time.Timer
+}
+
+func (u *updates) emit(event *sessionv1.Event) {
+	if event.SourceId = u.sources.of(event); u.past != nil {
+		u.past.add(event)
+	} else {
+		u.session.Emit(event)
+	}
+}
+
+func (u *updates) draft(item string, kind sessionv1.Draft_Kind, text string) {
+	if u.past == nil {
+		u.session.Draft(&sessionv1.Draft{ItemId: item, Kind: kind, Text: text})
+	}
 }
 
 func (u *updates) beginTurn() {
@@ -58,7 +75,13 @@ func (u *updates) doing(activity string) {
 
 // apply reports whether it understood the update.
 func (u *updates) apply(update sdk.SessionUpdate, params json.RawMessage) bool {
+	if u.past != nil {
+		u.past.heard = time.Now()
+	}
 	switch {
+	case update.UserMessageChunk != nil && u.past != nil:
+		u.finishText()
+		u.past.prompt(params)
 	case update.AgentMessageChunk != nil:
 		return u.chunk(sessionv1.Draft_KIND_REPLY, params, value(update.AgentMessageChunk.MessageId))
 	case update.AgentThoughtChunk != nil:
@@ -90,7 +113,7 @@ func (u *updates) apply(update sdk.SessionUpdate, params json.RawMessage) bool {
 	case update.CompactionUpdate != nil:
 		if update.CompactionUpdate.Status == sdk.CompactionStatusCompleted {
 			u.finishText()
-			u.session.Emit(adapt.Divider(sessionv1.Divider_KIND_COMPACTED))
+			u.emit(adapt.Divider(sessionv1.Divider_KIND_COMPACTED))
 		}
 	default:
 		// Only Perch prompts a headless agent, so a user's chunk is an echo.
@@ -114,7 +137,7 @@ func (u *updates) chunk(kind sessionv1.Draft_Kind, params json.RawMessage, messa
 	if u.item == "" {
 		u.item, u.kind, u.message = uuid.NewString(), kind, message
 		u.doing(adapt.Drafting(kind))
-		if item := u.item; !u.inTurn {
+		if item := u.item; !u.inTurn && u.past == nil {
 			u.timer = time.AfterFunc(lateQuiet, func() {
 				u.mu.Lock()
 				defer u.mu.Unlock()
@@ -126,7 +149,7 @@ func (u *updates) chunk(kind sessionv1.Draft_Kind, params json.RawMessage, messa
 	}
 	text := u.halves.join(raw.Update.Content.Text)
 	u.text.WriteString(text)
-	u.session.Draft(&sessionv1.Draft{ItemId: u.item, Kind: kind, Text: text})
+	u.draft(u.item, kind, text)
 	if u.timer != nil {
 		u.timer.Reset(lateQuiet)
 	}
@@ -135,7 +158,7 @@ func (u *updates) chunk(kind sessionv1.Draft_Kind, params json.RawMessage, messa
 
 func (u *updates) finishText() {
 	if u.text.WriteString(u.halves.rest()); u.text.Len() > 0 {
-		u.session.Emit(adapt.Text(u.kind, u.item, u.text.String()))
+		u.emit(adapt.Text(u.kind, u.item, u.text.String()))
 	}
 	if u.timer != nil {
 		u.timer.Stop()
@@ -160,7 +183,7 @@ func (u *updates) announce(c *call) {
 		u.finishText()
 		described := c.describe()
 		u.doing(adapt.Running(described.GetName()))
-		u.session.Emit(adapt.Call(described))
+		u.emit(adapt.Call(described))
 	}
 }
 
@@ -172,14 +195,14 @@ func (u *updates) advance(c *call) {
 	result := c.outcome()
 	if c.Status == sdk.ToolCallStatusCompleted || c.Status == sdk.ToolCallStatusFailed {
 		delete(u.calls, c.ToolCallId)
-		u.session.Emit(adapt.Result(result))
+		u.emit(adapt.Result(result))
 		u.doing(adapt.Thinking)
 		return
 	}
 	// Each update restates the output so far.
 	if more, grew := strings.CutPrefix(result.GetOutput(), c.streamed); grew && more != "" {
 		c.streamed = result.GetOutput()
-		u.session.Draft(&sessionv1.Draft{ItemId: result.GetCallId(), Kind: sessionv1.Draft_KIND_TOOL_OUTPUT, Text: more})
+		u.draft(result.GetCallId(), sessionv1.Draft_KIND_TOOL_OUTPUT, more)
 	}
 }
 
@@ -190,7 +213,7 @@ func (u *updates) plan(entries []sdk.PlanEntry) {
 	}
 	u.finishText()
 	for _, event := range adapt.Todos(todos) {
-		u.session.Emit(event)
+		u.emit(event)
 	}
 }
 
@@ -202,5 +225,5 @@ func (u *updates) notice(notice *sdk.SessionUpdateNotice) {
 	case sdk.NoticeSeverityWarning:
 		level = sessionv1.Notice_LEVEL_WARNING
 	}
-	u.session.Notice(level, strings.TrimSpace(notice.Title+"\n"+value(notice.Description)))
+	u.emit(adapt.Notice(level, strings.TrimSpace(notice.Title+"\n"+value(notice.Description))))
 }

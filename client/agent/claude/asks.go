@@ -2,6 +2,7 @@ package claude
 
 import (
 	"context"
+	"encoding/json"
 	"slices"
 	"time"
 
@@ -22,7 +23,10 @@ type ask struct {
 // ask puts a hook's request to the viewers, and waits for the decision.
 func (m *mirror) ask(ctx context.Context, p *permission, arrived time.Time) (decision object) {
 	a := &ask{permission: p, arrived: arrived, answer: make(chan object, 1)}
-	if !m.do(ctx, func() { m.raise(a) }) {
+	var call openCall
+	raised := false
+	// These are two tasks, so that the module's reports can come in between.
+	if !m.do(ctx, func() { call = m.callOf(a) }) || !m.do(ctx, func() { raised = m.raise(a, call) }) || !raised {
 		return nil
 	}
 	if p.Agent != "" {
@@ -43,13 +47,12 @@ func (m *mirror) ask(ctx context.Context, p *permission, arrived time.Time) (dec
 	return decision
 }
 
-func (m *mirror) raise(a *ask) {
-	// The hook does not say which call it is about.
-	wanted := toolCall("", a.Tool, a.Input)
-	var call openCall
+// callOf finds a request's call in the transcript: the hook does not name it.
+func (m *mirror) callOf(a *ask) (call openCall) {
+	subject := toolCall("", a.Tool, a.Input).GetSubject()
 	find := func(exact bool) bool {
 		i := slices.IndexFunc(m.calls, func(c openCall) bool {
-			return c.name == a.Tool && (c.parent == "") == (a.Agent == "") && !c.asked && (!exact || c.subject == wanted.GetSubject())
+			return c.name == a.Tool && (c.parent == "") == (a.Agent == "") && !c.asked && (!exact || c.subject == subject)
 		})
 		if i >= 0 {
 			m.calls[i].asked = true
@@ -59,6 +62,21 @@ func (m *mirror) raise(a *ask) {
 	}
 	// Claude Code may have rewritten the input, for instance to a full path.
 	_ = m.catchUp(lagPatience/3, func() bool { return find(true) }) || m.catchUp(lagPatience, func() bool { return find(false) })
+	return call
+}
+
+func askingFor(tool string, input json.RawMessage) openCall {
+	return openCall{name: tool, subject: toolCall("", tool, input).GetSubject()}
+}
+
+// raise makes a card, unless neither the module nor the transcript knows of the call.
+func (m *mirror) raise(a *ask, call openCall) bool {
+	if i := slices.Index(m.asking, askingFor(a.Tool, a.Input)); i >= 0 {
+		m.asking = slices.Delete(m.asking, i, i+1)
+	} else if call.id == "" {
+		m.session.Notice(sessionv1.Notice_LEVEL_WARNING, "A permission request matches no call of Claude Code's, so it can be answered only at the terminal.")
+		return false
+	}
 	if call.id == "" {
 		call.parent = m.parentOfAgent(a.Agent)
 	}
@@ -72,6 +90,7 @@ func (m *mirror) raise(a *ask) {
 		}
 		return nil
 	})
+	return true
 }
 
 func (a *ask) give(decision object) {

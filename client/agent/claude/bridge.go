@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/perch/perch/client/agent/internal/adapt"
+	"github.com/perch/perch/client/agent/supervisor"
 	"github.com/perch/perch/internal/limits"
 )
 
@@ -39,6 +40,8 @@ type footer struct {
 type report struct {
 	Type, ID, Text, Error  string
 	Version, Model, Reason string
+	Tool                   string
+	Input                  json.RawMessage
 	Block                  int
 	At                     int64
 	Busy                   bool
@@ -49,31 +52,32 @@ type report struct {
 
 // A hook is the payload of a settings hook.
 type hook struct {
-	Event        string `json:"hook_event_name"`
-	Conversation string `json:"session_id"`
-	Transcript   string `json:"transcript_path"`
-	Source       string
-	ToolInput    json.RawMessage `json:"tool_input"`
+	Event     string          `json:"hook_event_name"`
+	ToolInput json.RawMessage `json:"tool_input"`
+	opening
 	permission
 }
 
 // A bridge serves the plugin on a private socket. It takes reports and never a
 // prompt or an answer, since the agent's own tools could reach it.
+//
+// The module runs inside Claude Code, so its process id proves it. A hook is a
+// child of Claude Code, but so is a command that replaces its shell. The mirror
+// therefore acts on a hook only where the module or the transcript bears it out.
 type bridge struct {
 	mirror *mirror
 	orders <-chan order
 	footer func() footer
 	link   func(context.Context) (string, error)
-	// module alone gets the prompts and the link.
-	module adapt.FirstCaller
+	agent  *supervisor.Process
 }
 
 func (b *bridge) server(ctx context.Context) *http.Server {
 	mux := http.NewServeMux()
-	mux.HandleFunc("POST /hook", b.serveHook)
-	mux.HandleFunc("POST /reports", b.module.Only(b.serveReports))
-	mux.HandleFunc("POST /orders", b.module.Only(b.serveOrders))
-	mux.HandleFunc("POST /link", b.module.Only(b.serveLink))
+	mux.HandleFunc("POST /hook", adapt.OnlyFor(b.agent.IsParentOf, b.serveHook))
+	mux.HandleFunc("POST /reports", adapt.OnlyFor(b.agent.Is, b.serveReports))
+	mux.HandleFunc("POST /orders", adapt.OnlyFor(b.agent.Is, b.serveOrders))
+	mux.HandleFunc("POST /link", adapt.OnlyFor(b.agent.Is, b.serveLink))
 	return adapt.SocketServer(ctx, http.MaxBytesHandler(mux, limits.AgentLine))
 }
 
@@ -135,9 +139,10 @@ func (b *bridge) serveHook(w http.ResponseWriter, r *http.Request) {
 	readBody(r, &h)
 	switch h.Event {
 	case "SessionStart":
+		h.at = arrived
 		// Claude Code waits for this hook, and must not wait for a long history.
 		select {
-		case b.mirror.tasks <- func() { b.mirror.follow(h.Conversation, h.Transcript, h.Source) }:
+		case b.mirror.tasks <- func() { b.mirror.announced(h.opening) }:
 		case <-r.Context().Done():
 		}
 	case "PermissionRequest":

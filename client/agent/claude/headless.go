@@ -23,6 +23,8 @@ const (
 	pluginName = "perch"
 	// nestedMark makes Claude Code think that another one started it.
 	nestedMark = "CLAUDECODE"
+	// statusPatience allows for a slow start.
+	statusPatience = time.Minute
 )
 
 // Headless returns Claude Code, found on PATH and run with args and no terminal
@@ -93,8 +95,39 @@ func (h *headless) Start(ctx context.Context, session *client.Session) (err erro
 	}
 	h.control = newControl(session, h.process)
 	h.control.initialize()
+	unnamed := !h.resumed.IsZero() && session.SSH() == ""
 	h.reading.Go(newStream(h).read)
+	if unnamed {
+		h.askConversation()
+	}
 	return nil
+}
+
+// askConversation finds out what "--continue" has resumed. Claude Code would say so
+// only after the first prompt, and the history must come before that.
+func (h *headless) askConversation() {
+	answered := make(chan struct{})
+	_ = h.control.send(object{"subtype": "get_status"}, func(response *controlResponse) {
+		defer close(answered)
+		var status struct {
+			Sections []struct {
+				Rows []struct{ Label, Value string }
+			}
+		}
+		adapt.Decode(response.Response, &status)
+		for _, section := range status.Sections {
+			for _, row := range section.Rows {
+				if row.Label == "Session ID" && findTranscript(row.Value) != "" {
+					h.importHistory(row.Value)
+				}
+			}
+		}
+	})
+	select {
+	case <-answered:
+	case <-h.process.Done():
+	case <-time.After(statusPatience):
+	}
 }
 
 // importHistory imports a resumed conversation as soon as its id is known.

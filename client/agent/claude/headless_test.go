@@ -19,7 +19,6 @@ import (
 	"github.com/perch/perch/internal/testkit/agents"
 	"github.com/perch/perch/internal/testkit/agents/hosted"
 	"github.com/perch/perch/internal/testkit/model"
-	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
@@ -174,18 +173,6 @@ func TestClearAndCompactGiveDividers(t *testing.T) {
 	dividers := hosted.All(l.View, (*sessionv1.Event).GetDivider)
 	if len(dividers) != 2 || dividers[0].GetKind() != sessionv1.Divider_KIND_COMPACTED || dividers[1].GetKind() != sessionv1.Divider_KIND_CLEARED {
 		l.Fatalf("got the dividers %v", dividers)
-	}
-}
-
-func TestAGuestsPromptIsLiteral(t *testing.T) {
-	l := startLive(t)
-	hosted.Must(0, os.WriteFile(filepath.Join(l.Folder, "diary"), []byte("dear diary"), 0o600))
-	guest := l.device.Watch(hosted.Must(l.Remote.Share(l.Context(), client.ShareOptions{Role: relayv1.Role_ROLE_PROMPT})).URL)
-	for _, text := range []string{"/clear", " \n/clear", "!touch bang", "read @diary please"} {
-		guest.Turn(text)
-	}
-	if len(hosted.All(guest, (*sessionv1.Event).GetDivider)) > 0 || hosted.Exists(l.Folder, "bang") || l.Model.Heard("dear diary") || !l.Model.Heard("!touch bang") {
-		l.Fatalf("a guest's prompt was taken for a command")
 	}
 }
 

@@ -39,18 +39,22 @@ type mirror struct {
 	held atomic.Int32
 
 	conversation string
-	main         transcript
+	// unconfirmed is a hook's word for a new conversation, until the module gives its own.
+	unconfirmed opening
+	main        transcript
 	// since divides history from live records.
 	since     time.Time
 	copying   bool
 	subagents map[string]*transcript
 	unread    []*storedRecord
 
-	turn     turn
-	asks     []*ask
-	awaited  map[string]func(error)
-	commands []string
-	busy     bool
+	turn       turn
+	asks       []*ask
+	awaited    map[string]func(error)
+	commands   []string
+	background background
+	// asking holds the latest calls that the module has seen need permission.
+	asking []openCall
 }
 
 // A turn is what is known of the running turn.
@@ -63,6 +67,9 @@ type turn struct {
 	early   map[sessionv1.Draft_Kind]int
 	settled []int
 	failure string
+	// request is the digest of the last request to the model, and retries counts its repeats.
+	request string
+	retries uint32
 	// stopping is set by a viewer's interrupt, which should also end the command
 	// that Claude Code then moves to the background.
 	stopping bool
@@ -105,7 +112,7 @@ func (m *mirror) run() {
 			return
 		}
 		wanted := idlePoll
-		if m.turn.running || m.busy {
+		if m.turn.running || m.background.subagents {
 			wanted = busyPoll
 		}
 		if wanted != poll {
@@ -115,27 +122,12 @@ func (m *mirror) run() {
 	}
 }
 
-// follow turns to a conversation. With no path, its transcript is looked for.
-func (m *mirror) follow(conversation, path, source string) {
-	if conversation == m.conversation {
-		m.main.path = cmp.Or(m.main.path, path)
-		return
+// tell gives the module an order of the mirror's own.
+func (m *mirror) tell(o order) {
+	select {
+	case m.orders <- o:
+	case <-time.After(lagPatience):
 	}
-	m.drain()
-	if source == "clear" {
-		m.emit(adapt.Divider(sessionv1.Divider_KIND_CLEARED))
-	}
-	m.conversation, m.main, m.since, m.copying, m.subagents = conversation, transcript{path: path}, time.Now(), false, map[string]*transcript{}
-	if source == "clear" || source == "startup" {
-		// All of it is new.
-		m.since = time.Time{}
-	}
-	m.session.Describe(func(agent *sessionv1.Agent) {
-		if agent.ConversationId != conversation {
-			agent.ConversationId, agent.Usage = conversation, nil
-		}
-	})
-	m.drain()
 }
 
 func (m *mirror) drain() { m.catchUp(0, func() bool { return false }) }
@@ -206,6 +198,12 @@ func (m *mirror) take(r *storedRecord) {
 		return
 	}
 	main := m.parentOf(&r.record) == ""
+	switch {
+	case r.Type == "queue-operation":
+		m.shellsReported(r.Content.text())
+	case r.Type == "api-request" && main && strings.HasPrefix(r.QuerySource, "repl_main_thread"):
+		m.requested(r.RequestDigest)
+	}
 	if r.PermissionMode != "" && main {
 		m.session.Describe(func(agent *sessionv1.Agent) { agent.PermissionMode = r.PermissionMode })
 	}
@@ -248,14 +246,21 @@ func (m *mirror) show(r *storedRecord, event *sessionv1.Event) {
 		id := body.ToolResult.GetCallId()
 		m.turn.calls[id] = true
 		m.answeredLocally(id, r.localOutcome())
-		if outcome := r.StoredToolOutcome; outcome.BackgroundedByTurnAbort && m.turn.stopping {
-			select {
-			case m.orders <- order{Type: "stopTask", Text: outcome.BackgroundTaskID}:
-			case <-time.After(lagPatience):
-			}
+		if event.GetParentId() == "" {
+			m.trackShell(r.StoredToolOutcome)
 		}
 	}
 	m.emit(event)
+}
+
+// requested shows a retry, whose only trace is the same request again.
+func (m *mirror) requested(digest string) {
+	if digest == "" || digest != m.turn.request {
+		m.turn.request, m.turn.retries = digest, 0
+		return
+	}
+	m.turn.retries++
+	m.emit(adapt.Retry(&sessionv1.Retry{Attempt: m.turn.retries, Error: "A request to the model failed. The terminal shows why."}))
 }
 
 func (m *mirror) countEarly(event *sessionv1.Event, kind sessionv1.Draft_Kind, text *sessionv1.Text) {
@@ -305,4 +310,10 @@ func (m *mirror) showFailure() {
 		m.session.Notice(sessionv1.Notice_LEVEL_ERROR, m.turn.failure)
 		m.turn.failure = ""
 	}
+}
+
+// remember adds to a list that keeps only its latest items.
+func remember[T any](latest []T, item T) []T {
+	const kept = 64
+	return append(latest[max(0, len(latest)+1-kept):], item)
 }

@@ -38,6 +38,18 @@ function report($, item) {
   if (!sending) void send($);
 }
 
+async function reportConversation($) {
+  report($, { type: "conversation", id: await $.session.id() });
+}
+
+// Claude Code turns to a conversation only once the hooks for its start have run.
+async function confirmConversation($, id) {
+  for (let tries = 0; tries < 1200; tries++) {
+    if ((await $.session.id()) === id) return report($, { type: "conversation", id });
+    await $.clock.sleep(50);
+  }
+}
+
 async function obey($, order) {
   switch (order.type) {
     case "prompt": {
@@ -47,6 +59,8 @@ async function obey($, order) {
     }
     case "command":
       return $.command.run({ command: order.text, args: order.args ?? "" });
+    case "conversation":
+      return confirmConversation($, order.text);
     case "interrupt":
       return turnId && $.turn.abort({ turnId });
     case "stopTask":
@@ -103,6 +117,7 @@ export function register(on) {
     else {
       turnId = e.turnId;
       report($, { type: "turnStart" });
+      reportConversation($).catch(() => {});
     }
     return next(e);
   });
@@ -123,6 +138,12 @@ export function register(on) {
       }
       yield chunk;
     }
+  });
+
+  on("tool.check", async ($, e, next) => {
+    const verdict = await next(e);
+    if (verdict.decision === "ask") report($, { type: "asking", tool: e.tool, input: e.input });
+    return verdict;
   });
 
   on("turn.complete", ($, e, next) => {

@@ -18,6 +18,11 @@ func (m *mirror) reported(r report) {
 			agent.Version, agent.Model = r.Version, r.Model
 			describeSteerable(agent)
 		})
+		m.seekConfirmation()
+	case "conversation":
+		m.confirmed(r.ID)
+	case "asking":
+		m.asking = remember(m.asking, askingFor(r.Tool, r.Input))
 	case "turnStart":
 		m.startTurn()
 	case "step":
@@ -44,8 +49,8 @@ func (m *mirror) reported(r report) {
 			usage.CostUsd, usage.ContextTokens, usage.ContextWindow = r.Cost, r.Context, r.Window
 		})
 	case "agents":
-		m.busy = r.Busy
-		m.session.Describe(func(agent *sessionv1.Agent) { agent.BackgroundWork = r.Busy })
+		m.background.subagents = r.Busy
+		m.showBackground()
 	case "done":
 		m.orderDone(r)
 	}

@@ -80,8 +80,7 @@ func hasTranscript(ctx context.Context, session *client.Session, conversation st
 // findTranscript returns the path of a conversation's transcript, or "". It looks
 // in every project, since how a folder's name is encoded is Claude Code's affair.
 func findTranscript(conversation string) string {
-	home, _ := os.UserHomeDir()
-	root := filepath.Join(cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude")), "projects")
+	root := projectsFolder()
 	projects, _ := os.ReadDir(root)
 	for _, project := range projects {
 		path := filepath.Join(root, project.Name(), filepath.Base(conversation)+".jsonl")
@@ -90,4 +89,11 @@ func findTranscript(conversation string) string {
 		}
 	}
 	return ""
+}
+
+// projectsFolder holds a folder of transcripts for each project.
+func projectsFolder() string {
+	home, _ := os.UserHomeDir()
+	folder, _ := filepath.Abs(filepath.Join(cmp.Or(os.Getenv("CLAUDE_CONFIG_DIR"), filepath.Join(home, ".claude")), "projects"))
+	return folder
 }

@@ -11,7 +11,9 @@ import (
 
 	"github.com/perch/perch/client"
 	"github.com/perch/perch/client/agent/claude"
+	"github.com/perch/perch/internal/limits"
 	"github.com/perch/perch/internal/testkit/agents/hosted"
+	"github.com/perch/perch/internal/testkit/need"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
@@ -209,5 +211,39 @@ func TestAPromptThatNeverLeftTheHostIsNotApplied(t *testing.T) {
 	run := hosted.Start(t, claude.StreamJSON([]string{"sh", "-c", "head -c 5000 >/dev/null"}), t.TempDir())
 	if receipt, err := run.Do(run.Context(), hosted.Prompt(strings.Repeat("x", 2<<20))); err == nil || !strings.Contains(err.Error(), "no longer takes input") {
 		t.Errorf("got %v and %v", receipt, err)
+	}
+}
+
+func TestCompactionInTheMiddleOfATurn(t *testing.T) {
+	run, puppet := startPuppet(t)
+	run.Say("one")
+	puppet.Say(reply, "before")
+	puppet.Say(`{"type":"system","subtype":"status","status":"compacting"}`)
+	run.Until("the activity", func() bool { return run.State().GetAgent().GetActivity() == "compacting" })
+	puppet.Say(`{"type":"system","subtype":"compact_boundary"}`)
+	puppet.Say(`{"type":"user","isCompactSummary":true,"message":{"content":"The story so far."}}`)
+	puppet.Say(reply, "after")
+	puppet.Say(result)
+	hosted.Next(run.View, (*sessionv1.Event).GetDivider)
+	run.TurnEnds(done)
+	run.WantTalk("> one", "before", "after")
+	if ends := hosted.All(run.View, (*sessionv1.Event).GetTurnEnd); len(ends) != 1 {
+		t.Errorf("got the ends %v", ends)
+	}
+}
+
+func TestHeavyALineAtTheLimitIsTakenAndOnePastItIsNot(t *testing.T) {
+	need.Heavy(t)
+	run, puppet := startPuppet(t)
+	for _, over := range []int{0, 1} {
+		line := fmt.Sprintf(reply, fmt.Sprint("over by ", over))
+		puppet.Say("{%s%s\r", strings.Repeat(" ", limits.AgentLine-len(line)+over), line[1:])
+	}
+	puppet.Say(reply, "still here")
+	puppet.Say(result)
+	run.TurnEnds(done)
+	run.WantTalk("over by 0", "still here")
+	if !strings.Contains(notices(run), "over the limit of 64 MiB") {
+		run.Fatalf("no notice names the limit")
 	}
 }

@@ -1,7 +1,6 @@
 package claude
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,14 +10,12 @@ import (
 	"strings"
 	"sync"
 	"time"
-	"unicode"
 
 	"github.com/google/uuid"
 
 	"github.com/perch/perch/client"
 	"github.com/perch/perch/client/agent/internal/adapt"
 	"github.com/perch/perch/client/agent/supervisor"
-	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
@@ -26,7 +23,8 @@ import (
 const modulePatience = 15 * time.Second
 
 const noModule = "Perch's plugin is not running, so prompts and interrupts work only at the terminal. " +
-	"Claude Code may be waiting at a first-run question, be older than 2.1.287, or have plugins turned off by a flag or a policy."
+	"Claude Code may be waiting at a first-run question, be older than 2.1.287, have plugins turned off by a flag or a policy, " +
+	"or have been started by a wrapper that gives it a terminal of its own."
 
 // Terminal returns Claude Code, found on PATH and run with args, with its own UI
 // on the host's terminal. It is mirrored and steered through a plugin that lasts
@@ -67,7 +65,7 @@ func (t *terminal) Start(ctx context.Context, session *client.Session) error {
 	if err = writePlugin(plugin, listener.Addr().String()); err == nil {
 		t.process, err = supervisor.Start(ctx, supervisor.Command{
 			Argv: slices.Concat([]string{program, "--plugin-dir=" + plugin}, args),
-			Dir:  session.Folder(), Lock: session.AgentLock(), Env: []string{nestedMark}, Streams: supervisor.Terminal,
+			Dir:  session.Folder(), Lock: session.AgentLock(), Env: []string{nestedMark}, Scratch: dir, Streams: supervisor.Terminal,
 		})
 	}
 	if err != nil {
@@ -77,10 +75,10 @@ func (t *terminal) Start(ctx context.Context, session *client.Session) error {
 	// The mirror outlives ctx, to take what Claude Code writes as it stops.
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
 	t.mirror = newMirror(life, session, t.orders)
-	server := (&bridge{mirror: t.mirror, orders: t.orders, footer: t.footer, link: t.link}).server(life)
+	server := (&bridge{mirror: t.mirror, orders: t.orders, footer: t.footer, link: t.link, agent: t.process}).server(life)
 	t.running.Go(func() { _ = server.Serve(listener) })
 	t.running.Go(func() {
-		t.mirror.follow(conversation, "", source)
+		t.mirror.follow(opening{Conversation: conversation, Source: source, at: time.Now()})
 		t.mirror.run()
 	})
 	t.running.Go(func() {
@@ -92,7 +90,6 @@ func (t *terminal) Start(ctx context.Context, session *client.Session) error {
 		<-t.process.Done()
 		end()
 		_ = server.Close()
-		_ = os.RemoveAll(dir)
 	})
 	return nil
 }
@@ -133,31 +130,11 @@ func terminalMenu() *sessionv1.Menu {
 }
 
 func (t *terminal) footer() footer {
-	shown := footer{Label: "/perch: " + watchers(t.session.Audience())}
-	if t.session.Paused() {
-		shown.Label = "/perch: paused"
-	}
+	shown := footer{Label: "/perch: " + adapt.Audience(t.session)}
 	if t.mirror.held.Load() > 0 {
 		shown.Waiting = "A subagent is waiting for permission. Answer in a viewer, or type /perch to answer here."
 	}
 	return shown
-}
-
-func watchers(audience *relayv1.Audience) string {
-	const named = 3
-	switch {
-	case audience == nil:
-		return "offline"
-	case audience.GetViewers() == 0:
-		return "nobody watching"
-	}
-	var names []string
-	for _, watcher := range audience.GetWatchers()[:min(named, len(audience.GetWatchers()))] {
-		// A name is somebody else's text, and must do nothing to the terminal.
-		printable := strings.Join(strings.FieldsFunc(watcher.GetSender().GetName(), func(r rune) bool { return !unicode.IsPrint(r) }), "")
-		names = append(names, fmt.Sprintf("%.20s", cmp.Or(printable, "a link")))
-	}
-	return fmt.Sprintf("%d watching (%s)", audience.GetViewers(), strings.Join(names, ", "))
 }
 
 func (t *terminal) Handle(ctx context.Context, input client.Input) error {

@@ -91,6 +91,8 @@ type toolOutcome struct {
 
 	BackgroundTaskID        string
 	BackgroundedByTurnAbort bool
+	// StoppedTask is what TaskStop has ended.
+	StoppedTask string `json:"task_id"`
 }
 
 func toolResult(b block, outcome toolOutcome) *sessionv1.ToolResult {

@@ -2,12 +2,14 @@ package claude
 
 import (
 	"bytes"
+	"encoding/json"
 	"io"
 	"os"
 	"time"
 
 	"github.com/perch/perch/client/agent/internal/adapt"
 	"github.com/perch/perch/client/agent/supervisor"
+	"github.com/perch/perch/internal/limits"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
@@ -23,6 +25,9 @@ type storedRecord struct {
 		Origin            origin
 		IsMeta            bool
 	}
+
+	// Of a request to the model, only these are read.
+	QuerySource, RequestDigest string
 
 	RetryAttempt, MaxRetries uint32
 	RetryInMs                float64
@@ -62,7 +67,7 @@ func (t *translator) stored(r *storedRecord) (events []*sessionv1.Event) {
 // A transcript is a file that Claude Code appends to.
 type transcript struct {
 	path string
-	// offset is the end of the last whole line that has been read.
+	// offset is the end of the last whole record or line that has been read.
 	offset int64
 }
 
@@ -82,13 +87,27 @@ func (t *transcript) read(each func(*storedRecord), warn func(string)) {
 		t.offset = info.Size()
 	}
 	start := t.offset
-	t.offset = lastLineEnd(file, start, info.Size())
+	if t.offset = lastLineEnd(file, start, info.Size()); isWholeRecord(file, t.offset, info.Size()) {
+		t.offset = info.Size()
+	}
 	_ = supervisor.Records(io.NewSectionReader(file, start, t.offset-start), func(line []byte) {
 		var r storedRecord
 		if adapt.Decode(line, &r) {
 			each(&r)
 		}
 	}, io.Discard, warn)
+}
+
+// isWholeRecord tells a last line that lacks only its ending from one that is
+// still being written.
+func isWholeRecord(file io.ReaderAt, start, end int64) bool {
+	if start == end || end-start > limits.AgentLine {
+		return false
+	}
+	line := make([]byte, end-start)
+	n, _ := file.ReadAt(line, start)
+	line = bytes.TrimSpace(bytes.TrimLeft(line[:n], "\ufeff"))
+	return bytes.HasPrefix(line, []byte("{")) && json.Valid(line)
 }
 
 func lastLineEnd(file io.ReaderAt, start, end int64) int64 {

@@ -33,6 +33,9 @@ func (h *headless) Start(ctx context.Context, session *client.Session) (err erro
 		return err
 	}
 	h.child.Run(ctx, &h.thread.skipped, h.receive, h.handshake)
+	if session.Previous().GetConversationId() != "" {
+		h.child.AwaitHistory(ctx)
+	}
 	return nil
 }
 
@@ -45,8 +48,9 @@ func (h *headless) handshake(ctx context.Context) error {
 		return err
 	}
 	session := h.thread.session
-	if previous := session.Previous(); previous.GetConversationId() != "" {
-		err := h.open(ctx, methodResume, object{"threadId": previous.GetConversationId(), "excludeTurns": true})
+	h.thread.offerMenu(ctx, h.child.Peer)
+	if id := session.Previous().GetConversationId(); id != "" {
+		err := h.open(ctx, methodResume, object{"threadId": id, "excludeTurns": true})
 		if err == nil {
 			return nil
 		}

@@ -77,3 +77,29 @@ func TestHeavyALostThreadStartsAnew(t *testing.T) {
 	hosted.Next(run.View, (*sessionv1.Event).GetNotice, func(n *sessionv1.Notice) bool { return strings.Contains(n.GetText(), "could not resume") })
 	run.Turn("second words")
 }
+
+func TestHeavyCompactionInTheMiddleOfATurn(t *testing.T) {
+	box := sandbox(t)
+	run := hosted.Start(t, codex.Headless([]string{"-c", "model_auto_compact_token_limit=500"}), box.Folder)
+	run.Say(box.Model.On("fill it up", model.Step{Command: "touch x"}))
+	run.Allow(run.NextRequest())
+	hosted.Next(run.View, (*sessionv1.Event).GetDivider)
+	// The summary has no trace of the call, so the model makes it again.
+	run.Deny(run.NextRequest(), "")
+	if len(hosted.All(run.View, (*sessionv1.Event).GetTurnEnd)) > 0 || len(hosted.All(run.View, (*sessionv1.Event).GetPrompt)) != 1 {
+		run.Fatalf("the compaction ended the turn, or spoke as the user")
+	}
+}
+
+func TestHeavyACommandThatOutlastsItsTurnKeepsItBusy(t *testing.T) {
+	box := sandbox(t)
+	run := hosted.Start(t, codex.Headless(nil), box.Folder)
+	run.Say(box.Model.On("start the job", model.Step{Calls: []model.Call{{Name: "exec_command", Input: map[string]any{
+		"cmd": "until rm go 2>/dev/null; do sleep 0.1; done", "yield_time_ms": 250, "sandbox_permissions": "require_escalated", "justification": "It waits.",
+	}}}}))
+	run.Allow(run.NextRequest())
+	run.TurnEnds(done)
+	run.Until("background work", func() bool { return run.State().GetAgent().GetBackgroundWork() })
+	hosted.Must(0, os.WriteFile(filepath.Join(box.Folder, "go"), nil, 0o600))
+	run.Until("idleness", func() bool { return run.State().GetStatus() == sessionv1.State_STATUS_IDLE })
+}

@@ -104,14 +104,11 @@ func (t *thread) interrupt(ctx context.Context, server *rpc.Peer, id string) err
 		return err
 	}
 	// Codex lets the turn's commands run on, where no viewer could stop them.
-	var terminals struct {
-		Data []struct{ ItemID, ProcessID string }
-	}
-	_ = server.Call(ctx, "thread/backgroundTerminals/list", object{"threadId": id}, &terminals)
-	for _, terminal := range terminals.Data {
+	_ = rpc.Pages(ctx, server, "thread/backgroundTerminals/list", object{"threadId": id}, func(terminal struct{ ItemID, ProcessID string }) bool {
 		if slices.Contains(running, terminal.ItemID) {
 			_ = server.Go("thread/backgroundTerminals/terminate", object{"threadId": id, "processId": terminal.ProcessID}, func(json.RawMessage, error) {})
 		}
-	}
+		return true
+	})
 	return nil
 }

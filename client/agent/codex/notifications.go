@@ -21,6 +21,7 @@ type notification struct {
 	RequestID                json.RawMessage
 	Error                    failure
 	WillRetry                bool
+	Changes                  []change
 	Plan                     []struct{ Step, Status string }
 	TokenUsage               struct {
 		Total, Last        struct{ TotalTokens, InputTokens, CachedInputTokens, CacheWriteInputTokens, OutputTokens uint64 }
@@ -137,6 +138,12 @@ func (t *thread) threadChanged(method string, n *notification) {
 		t.session.Describe(func(agent *sessionv1.Agent) {
 			agent.Model, agent.PermissionMode = n.ThreadSettings.Model, n.ThreadSettings.SandboxPolicy.Type
 		})
+	default:
+		// Most of Codex's many notifications are for its own UI, so only a failure counts.
+		if n.Error.Message != "" {
+			t.skipped.Add(method)
+			t.session.Notice(sessionv1.Notice_LEVEL_ERROR, n.Error.Message)
+		}
 	}
 }
 
@@ -150,7 +157,16 @@ func (t *thread) subagentChanged(method string, n *notification, parent string) 
 			t.emit(parent, adapt.Notice(sessionv1.Notice_LEVEL_ERROR, text))
 		}
 	}
-	t.session.Describe(func(agent *sessionv1.Agent) { agent.BackgroundWork = len(t.working) > 0 })
+	t.showBackground()
+}
+
+// showBackground counts subagents, and commands that have outlasted their turns.
+func (t *thread) showBackground() {
+	busy := len(t.working) > 0
+	for _, open := range t.items {
+		busy = busy || open.Type == "commandExecution" && open.parent == "" && open.turn != t.turn
+	}
+	t.session.Describe(func(agent *sessionv1.Agent) { agent.BackgroundWork = busy })
 }
 
 func (t *thread) turnCompleted(done turn) {
@@ -167,6 +183,7 @@ func (t *thread) turnCompleted(done turn) {
 	t.cutShort(func(open *openItem) bool { return reason != sessionv1.TurnEnd_REASON_DONE || open.call() == nil })
 	t.doing("", "")
 	t.turn = ""
+	t.showBackground()
 	t.session.EndTurn(reason, adapt.Unquote(done.Error.Message))
 }
 
@@ -205,8 +222,14 @@ func (t *thread) itemChanged(method string, n *notification, parent string) {
 		_, announced := t.items[it.ID]
 		delete(t.items, it.ID)
 		t.complete(it, parent, announced)
+		t.showBackground()
 		if it.Type != "agentMessage" {
 			t.doing(parent, adapt.Thinking)
+		}
+	case "item/fileChange/patchUpdated":
+		// The card must show the patch that will be applied.
+		if open := t.items[n.ItemID]; open != nil {
+			open.Changes = n.Changes
 		}
 	case "item/agentMessage/delta", "item/plan/delta":
 		t.doing(parent, adapt.Writing)

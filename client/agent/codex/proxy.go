@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -13,15 +12,15 @@ import (
 
 	"github.com/perch/perch/client/agent/internal/adapt"
 	"github.com/perch/perch/client/agent/internal/rpc"
+	"github.com/perch/perch/client/agent/supervisor"
 )
 
-const dialInterval = 10 * time.Millisecond
-
-// A proxy joins one of the UI's connections to one of the app-server's.
+// A proxy joins one of the UI's connections to an app-server of its own.
 type proxy struct {
 	*terminal
-	toUI, toServer *websocket.Conn
-	peer           *rpc.Peer
+	toUI   *websocket.Conn
+	server *supervisor.Process
+	peer   *rpc.Peer
 	// opening maps the ids of the UI's calls that open a thread to their methods.
 	opening sync.Map
 	working sync.WaitGroup
@@ -38,61 +37,64 @@ func (t *terminal) serveUI(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	defer p.toUI.CloseNow() //nolint:errcheck // Nothing is left to do.
-	if p.toServer, err = t.dialServer(ctx); err != nil {
+	p.server, err = supervisor.Start(ctx, supervisor.Command{
+		Argv: append([]string{program, "app-server"}, configArgs(t.args)...), Dir: t.thread.session.Folder(), Grace: serverGrace,
+	})
+	if err != nil {
+		t.stopUI(err)
 		return
 	}
-	defer p.toServer.CloseNow() //nolint:errcheck // As above.
-	p.peer = rpc.NewPeer(func(message any) error {
-		text, err := json.Marshal(message)
-		if err != nil {
-			return err
-		}
-		return p.toServer.Write(ctx, websocket.MessageText, text)
-	})
+	p.peer = rpc.NewPeer(p.server.Send, p.server.Flush)
 	p.working.Go(func() {
 		defer cancel()
-		pump(ctx, p.toUI, p.toServer, p.fromUI)
+		p.readUI(ctx)
 	})
-	pump(ctx, p.toServer, p.toUI, func(m *rpc.Message) bool { return p.fromServer(ctx, m) })
+	p.readServer(ctx)
+	if err := p.server.Wait(); ctx.Err() == nil {
+		t.stopUI(err)
+	}
 	cancel()
 	p.peer.Close()
 	p.working.Wait()
 }
 
-// dialServer waits for the app-server, which starts at the same time as the UI.
-func (t *terminal) dialServer(ctx context.Context) (*websocket.Conn, error) {
-	options := &websocket.DialOptions{HTTPClient: adapt.SocketClient(t.serverSocket)}
-	for {
-		conn, _, err := websocket.Dial(ctx, "ws://localhost/", options) //nolint:bodyclose // Dial closes it.
-		if err == nil || ctx.Err() != nil {
-			return conn, err
-		}
-		time.Sleep(dialInterval)
-	}
-}
+// What the UI and its server say to each other is not for Perch to refuse, so
+// neither reader limits a message's size.
 
-// pump passes on each message that inspect does not keep back.
-func pump(ctx context.Context, from, to *websocket.Conn, inspect func(*rpc.Message) (pass bool)) {
-	// What the UI and its server say to each other is not for Perch to refuse.
-	from.SetReadLimit(-1)
+func (p *proxy) readUI(ctx context.Context) {
+	p.toUI.SetReadLimit(-1)
 	for {
-		kind, data, err := from.Read(ctx)
+		_, data, err := p.toUI.Read(ctx)
 		if err != nil {
 			return
 		}
 		var m rpc.Message
-		if (!adapt.Decode(data, &m) || inspect(&m)) && to.Write(ctx, kind, data) != nil {
-			return
+		if adapt.Decode(data, &m) && p.fromUI(ctx, &m) {
+			// A failure means that the server has gone, which its reader reports.
+			_, _ = p.server.Send(json.RawMessage(data)), p.server.Flush()
 		}
 	}
 }
 
-func (p *proxy) fromUI(m *rpc.Message) bool {
+func (p *proxy) readServer(ctx context.Context) {
+	p.server.ReadWholeRecords(func(line []byte) {
+		var m rpc.Message
+		if adapt.Decode(line, &m) && p.fromServer(ctx, &m) {
+			_ = p.toUI.Write(ctx, websocket.MessageText, line)
+		}
+	})
+}
+
+func (p *proxy) fromUI(ctx context.Context, m *rpc.Message) bool {
 	p.importing.RLock()
 	defer p.importing.RUnlock()
 	switch {
 	case m.Method == "":
 		p.thread.answeredLocally(m)
+	case isLinkCommand(m):
+		p.pretendToRun(ctx, m)
+		p.working.Go(func() { p.showLink(ctx) })
+		return false
 	case slices.Contains([]string{methodStart, methodResume, methodFork}, m.Method):
 		p.opening.Store(string(m.ID), m.Method)
 	}
@@ -118,7 +120,11 @@ func (p *proxy) fromServer(ctx context.Context, m *rpc.Message) bool {
 			p.importing.Unlock()
 			p.openOnce.Do(func() {
 				close(p.open)
-				p.working.Go(func() { p.showLink(ctx) })
+				p.working.Go(func() { p.thread.offerMenu(ctx, p.peer) })
+				p.working.Go(func() {
+					p.showLink(ctx)
+					p.showAudience(ctx)
+				})
 			})
 		})
 		select {
@@ -127,34 +133,4 @@ func (p *proxy) fromServer(ctx context.Context, m *rpc.Message) bool {
 		}
 	}
 	return !p.peer.Settle(m)
-}
-
-// showLink gives the UI a message that the server never sees, so it is neither
-// stored nor sent to the model.
-func (p *proxy) showLink(ctx context.Context) {
-	if p.link == nil {
-		return
-	}
-	text, err := p.link(ctx)
-	if err != nil {
-		text = "Perch has no link for this session: " + err.Error()
-	}
-	p.thread.mu.Lock()
-	id := p.thread.id
-	p.thread.mu.Unlock()
-	message, _ := json.Marshal(object{"method": "item/completed", "params": object{
-		"threadId": id, "turnId": "perch", "completedAtMs": time.Now().UnixMilli(),
-		"item": object{"type": "agentMessage", "id": "perch", "text": asMarkdown(text)},
-	}})
-	_ = p.toUI.Write(ctx, websocket.MessageText, message)
-}
-
-// asMarkdown keeps an address, and the QR code below it, exactly as they are.
-func asMarkdown(text string) string {
-	before, rest, _ := strings.Cut(text, "\nhttp")
-	address, after, found := strings.Cut(rest, "\n")
-	if !found {
-		return text
-	}
-	return before + "\n\n`http" + address + "`\n\n```\n" + after + "\n```"
 }

@@ -20,6 +20,7 @@ type approval struct {
 	Permissions        json.RawMessage
 	Questions          []struct {
 		ID, Header, Question string
+		IsSecret             bool
 		Options              []struct{ Label, Description string }
 	}
 
@@ -54,6 +55,12 @@ func (t *thread) requested(server *rpc.Peer, m *rpc.Message) bool {
 		card.Call = &sessionv1.ToolCall{Id: a.ItemID, Name: "Permissions", InputJson: string(a.Permissions)}
 		card.Options, answer = adapt.Options("Allow for this turn", "Allow for this session", "Deny"), a.grant
 	case "item/tool/requestUserInput":
+		for _, q := range a.Questions {
+			if q.IsSecret {
+				// An answer is in the log, for every viewer to read.
+				return false
+			}
+		}
 		card.Kind, card.Questions = sessionv1.Request_KIND_QUESTION, a.questions()
 		card.Options, answer = adapt.Options("Answer", "", "Decline"), a.answers
 	case "mcpServer/elicitation/request":

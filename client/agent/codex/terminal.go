@@ -27,7 +27,8 @@ const serverGrace = 3 * time.Second
 //
 // The UI reaches a private app-server through Perch, which passes every message
 // on unchanged and adds its own. So Perch always knows which thread the UI has
-// open, and what was answered at the keyboard.
+// open, and what was answered at the keyboard. The app-server speaks on its standard
+// streams: a socket of its own would obey any tool that reached it.
 //
 // link returns what the UI shows once it is open. It may be nil.
 func Terminal(args []string, link func(context.Context) (string, error)) client.Agent {
@@ -35,12 +36,12 @@ func Terminal(args []string, link func(context.Context) (string, error)) client.
 }
 
 type terminal struct {
-	args         []string
-	link         func(context.Context) (string, error)
-	thread       *thread
-	ui, server   *supervisor.Process
-	serverSocket string
-	running      sync.WaitGroup
+	args    []string
+	link    func(context.Context) (string, error)
+	thread  *thread
+	ui      *supervisor.Process
+	stopUI  context.CancelCauseFunc
+	running sync.WaitGroup
 
 	// open is closed once the UI has opened its first thread.
 	open     chan struct{}
@@ -58,46 +59,28 @@ func (t *terminal) Start(ctx context.Context, session *client.Session) error {
 	if err != nil {
 		return err
 	}
-	t.serverSocket = filepath.Join(dir, "codex.sock")
+	ctx, t.stopUI = context.WithCancelCause(ctx)
+	t.ui, err = supervisor.Start(ctx, supervisor.Command{
+		Argv: slices.Concat([]string{program, "--remote", "unix://" + listener.Addr().String()}, t.resumeArgs(session), t.args),
+		Dir:  session.Folder(), Lock: session.AgentLock(), Scratch: dir, Streams: supervisor.Terminal,
+	})
+	if err != nil {
+		t.stopUI(nil)
+		return errors.Join(err, listener.Close(), os.RemoveAll(dir))
+	}
 	// The app-server outlives ctx, so that the UI can leave in good order.
 	life, end := context.WithCancel(context.WithoutCancel(ctx))
-	ctx, stopUI := context.WithCancel(ctx)
-	server := adapt.SocketServer(life, new(adapt.FirstCaller).Only(t.serveUI))
-	cleanUp := func() {
-		stopUI()
-		end()
-		_, _ = server.Close(), listener.Close()
-		if t.server != nil {
-			<-t.server.Done()
-		}
-		_ = os.RemoveAll(dir)
-	}
-
-	t.server, err = supervisor.Start(life, supervisor.Command{
-		Argv: slices.Concat([]string{program, "app-server", "--listen", "unix://" + t.serverSocket}, configArgs(t.args)),
-		Dir:  session.Folder(), Lock: session.AgentLock(), Grace: serverGrace,
-	})
-	if err == nil {
-		t.running.Go(func() { t.server.ReadRecords(func([]byte) {}, func(string) {}) })
-		t.ui, err = supervisor.Start(ctx, supervisor.Command{
-			Argv: slices.Concat([]string{program, "--remote", "unix://" + listener.Addr().String()}, t.resumeArgs(session), t.args),
-			Dir:  session.Folder(), Streams: supervisor.Terminal,
-		})
-	}
-	if err != nil {
-		cleanUp()
-		return err
-	}
+	// Tools run under the app-server, so none is among the UI's processes.
+	server := adapt.SocketServer(life, adapt.OnlyFor(t.ui.Contains, t.serveUI))
 	t.running.Go(func() { _ = server.Serve(listener) })
 	t.running.Go(func() {
-		defer cleanUp()
-		select {
-		case <-t.ui.Done():
-		case <-t.server.Done():
-			t.err = t.server.Wait()
-			stopUI()
-			<-t.ui.Done()
+		<-t.ui.Done()
+		if failure, failed := errors.AsType[*supervisor.ExitError](context.Cause(ctx)); failed {
+			t.err = failure
 		}
+		t.stopUI(nil)
+		end()
+		_ = server.Close()
 	})
 	return nil
 }
@@ -168,7 +151,7 @@ func (t *terminal) Wait() error {
 }
 
 func (t *terminal) onlyAtTheTerminal(method string) {
-	if strings.HasPrefix(method, "mcpServer/") {
+	if strings.HasPrefix(method, "mcpServer/") || method == "item/tool/requestUserInput" {
 		t.thread.session.Notice(sessionv1.Notice_LEVEL_WARNING, "Codex is waiting for an answer that can be given only at its terminal.")
 	}
 }

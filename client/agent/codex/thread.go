@@ -59,6 +59,13 @@ func newThread(session *client.Session, commands ...*sessionv1.Menu_Entry) *thre
 	}
 }
 
+// current returns the open thread's id, and its running turn's, if there is one.
+func (t *thread) current() (id, turn string) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.id, t.turn
+}
+
 type threadInfo struct {
 	ID, ParentThreadID, CLIVersion string
 	Ephemeral                      bool
@@ -82,6 +89,9 @@ func (t *thread) adopt(server *rpc.Peer, method string, result json.RawMessage) 
 		if t.turn != "" {
 			t.turnCompleted(turn{Status: "interrupted"})
 		}
+		// Nothing more will be heard of the old thread's commands.
+		clear(t.items)
+		t.showBackground()
 		if t.id != "" && method == methodStart {
 			t.session.Emit(adapt.Divider(sessionv1.Divider_KIND_CLEARED))
 		}
@@ -95,7 +105,6 @@ func (t *thread) adopt(server *rpc.Peer, method string, result json.RawMessage) 
 			agent.ConversationId = t.id
 		}
 	})
-	t.offerMenu(server)
 	return func(ctx context.Context) {
 		if method != methodStart {
 			t.importHistory(ctx, server, opened.Thread.ID)
@@ -103,18 +112,15 @@ func (t *thread) adopt(server *rpc.Peer, method string, result json.RawMessage) 
 	}
 }
 
-func (t *thread) offerMenu(server *rpc.Peer) {
-	_ = server.Go("model/list", object{}, func(result json.RawMessage, _ error) {
-		var models struct {
-			Data []struct{ Model, DisplayName, Description string }
-		}
-		adapt.Decode(result, &models)
-		menu := &sessionv1.Menu{Commands: t.commands, PermissionModes: modes()}
-		for _, m := range models.Data {
-			menu.Models = append(menu.Models, &sessionv1.Menu_Entry{Id: m.Model, Label: m.DisplayName, Description: m.Description})
-		}
-		t.session.Offer(menu)
+func (t *thread) offerMenu(ctx context.Context, server *rpc.Peer) {
+	ctx, cancel := rpc.Patiently(ctx)
+	defer cancel()
+	menu := &sessionv1.Menu{Commands: t.commands, PermissionModes: modes()}
+	_ = rpc.Pages(ctx, server, "model/list", object{}, func(m struct{ Model, DisplayName, Description string }) bool {
+		menu.Models = append(menu.Models, &sessionv1.Menu_Entry{Id: m.Model, Label: m.DisplayName, Description: m.Description})
+		return true
 	})
+	t.session.Offer(menu)
 }
 
 func modes() []*sessionv1.Menu_Entry {
@@ -127,32 +133,21 @@ func modes() []*sessionv1.Menu_Entry {
 // importHistory imports the items after the last one that the session has.
 func (t *thread) importHistory(ctx context.Context, server *rpc.Peer, id string) {
 	var newestFirst []*sessionv1.Event
-	var cursor any
-pages:
-	for {
-		var page struct {
-			Data       []turn
-			NextCursor any
-		}
-		params := object{"threadId": id, "itemsView": "full", "sortDirection": "desc", "cursor": cursor}
-		if err := server.Call(ctx, "thread/turns/list", params, &page); err != nil {
-			t.session.Notice(sessionv1.Notice_LEVEL_WARNING, "The earlier conversation could not be read: "+err.Error())
-			break
-		}
-		for _, past := range page.Data {
-			for _, it := range slices.Backward(past.Items) {
-				if t.session.Mirrored(it.ID) || t.session.Posted(it.ClientID) {
-					break pages
-				}
-				for _, event := range slices.Backward(it.events(false)) {
-					event.SourceId, event.TimeUnixMs = it.ID, past.StartedAt*1000
-					newestFirst = append(newestFirst, event)
-				}
+	params := object{"threadId": id, "itemsView": "full", "sortDirection": "desc"}
+	err := rpc.Pages(ctx, server, "thread/turns/list", params, func(past turn) bool {
+		for _, it := range slices.Backward(past.Items) {
+			if t.session.Mirrored(it.ID) || t.session.Posted(it.ClientID) {
+				return false
+			}
+			for _, event := range slices.Backward(it.events(false)) {
+				event.SourceId, event.TimeUnixMs = it.ID, past.StartedAt*1000
+				newestFirst = append(newestFirst, event)
 			}
 		}
-		if cursor = page.NextCursor; cursor == nil {
-			break
-		}
+		return true
+	})
+	if err != nil {
+		t.session.Notice(sessionv1.Notice_LEVEL_WARNING, "The earlier conversation could not be read: "+err.Error())
 	}
 	slices.Reverse(newestFirst)
 	t.session.Import(slices.Values(newestFirst))

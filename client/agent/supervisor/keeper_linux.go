@@ -1,7 +1,6 @@
 package supervisor
 
 import (
-	"bytes"
 	"os"
 	"strconv"
 	"syscall"
@@ -26,7 +25,7 @@ func (k *keeper) signal(sig syscall.Signal) {
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
 		if pid, err := strconv.Atoi(entry.Name()); err == nil {
-			parent := parentOf(entry.Name())
+			parent := parentOf(pid)
 			children[parent] = append(children[parent], pid)
 		}
 	}
@@ -35,15 +34,4 @@ func (k *keeper) signal(sig syscall.Signal) {
 		queue = append(queue, children[queue[0]]...)
 		delete(children, queue[0])
 	}
-}
-
-func parentOf(pid string) int {
-	// The line reads "PID (NAME) STATE PARENT ...", and NAME may hold anything.
-	stat, _ := os.ReadFile("/proc/" + pid + "/stat")
-	fields := bytes.Fields(stat[bytes.LastIndexByte(stat, ')')+1:])
-	if len(fields) < 2 {
-		return 0
-	}
-	parent, _ := strconv.Atoi(string(fields[1]))
-	return parent
 }

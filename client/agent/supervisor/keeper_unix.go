@@ -17,7 +17,7 @@ import (
 
 // A keeper is started as
 //
-//	agent-keeper GRACE HOST-GROUP LOCK PATH ARGV...
+//	agent-keeper GRACE HOST-GROUP LOCK SCRATCH PATH ARGV...
 //
 // with two more files: the lifeline, and a pipe on which it reports the
 // program's process id or why there is none. It exits with the program's status
@@ -38,9 +38,9 @@ const (
 )
 
 func init() {
-	if len(os.Args) > 5 && os.Args[0] == keeperName {
+	if len(os.Args) > 6 && os.Args[0] == keeperName {
 		// Unlike os.Exit, this runs none of the hooks of the host's executable.
-		syscall.Exit(keep(os.Args[1], os.Args[2], os.Args[3], os.Args[4], os.Args[5:]))
+		syscall.Exit(keep(os.Args[1], os.Args[2], os.Args[3], os.Args[4], os.Args[5], os.Args[6:]))
 	}
 }
 
@@ -50,7 +50,8 @@ type keeper struct {
 	hostGroup int
 }
 
-func keep(graceText, hostGroupText, lockPath, path string, argv []string) int {
+func keep(graceText, hostGroupText, lockPath, scratch, path string, argv []string) int {
+	defer os.RemoveAll(scratch)
 	grace, _ := time.ParseDuration(graceText)
 	var k keeper
 	k.hostGroup, _ = strconv.Atoi(hostGroupText)

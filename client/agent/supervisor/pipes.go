@@ -51,7 +51,8 @@ func closeAll(files []*os.File) {
 }
 
 var (
-	errInputClosed = errors.New("the agent no longer takes input")
+	// ErrInputClosed fails a write to a program that has gone.
+	ErrInputClosed = errors.New("the agent no longer takes input")
 	errInputFull   = errors.New("the agent is not reading its input")
 )
 
@@ -74,7 +75,7 @@ func (in *input) Write(p []byte) (int, error) {
 	defer in.mu.Unlock()
 	switch {
 	case in.closed:
-		return 0, errInputClosed
+		return 0, ErrInputClosed
 	case len(in.queued) > 0 && len(in.queued)+len(p) > limits.Inbox:
 		return 0, errInputFull
 	}
@@ -116,7 +117,7 @@ func (in *input) flush() error {
 	defer in.mu.Unlock()
 	for target := in.accepted; in.written < target; in.changed.Wait() {
 		if in.drained {
-			return errInputClosed
+			return ErrInputClosed
 		}
 	}
 	return nil

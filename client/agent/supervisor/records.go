@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math"
 
 	"github.com/perch/perch/internal/limits"
 )
@@ -34,13 +35,23 @@ func (p *Process) ReadRecords(record func([]byte), warn func(string)) {
 // difference. Other lines go to log. A line that is too long is skipped, and
 // warn gets a sentence that says so.
 func Records(r io.Reader, record func([]byte), log io.Writer, warn func(string)) error {
+	return records(r, limits.AgentLine, record, log, warn)
+}
+
+// ReadWholeRecords is ReadRecords with no limit, for output that is passed on to
+// the program's own client.
+func (p *Process) ReadWholeRecords(record func([]byte)) {
+	_ = records(p.stdout, math.MaxInt/2, record, &p.tail, nil)
+}
+
+func records(r io.Reader, limit int, record func([]byte), log io.Writer, warn func(string)) error {
 	reader := bufio.NewReaderSize(r, readBuffer)
 	for {
-		line, size, err := readLine(reader)
-		line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte(byteOrderMark)))
+		line, size, err := readLine(reader, limit)
+		line = bytes.TrimSpace(bytes.TrimLeft(line, byteOrderMark))
 		switch {
-		case size > limits.AgentLine:
-			warn(fmt.Sprintf("The agent wrote a line of %d bytes, over the limit of %d MiB. It was skipped.", size, limits.AgentLine>>20))
+		case size > limit:
+			warn(fmt.Sprintf("The agent wrote a line of %d bytes, over the limit of %d MiB. It was skipped.", size, limit>>20))
 		case len(line) == 0:
 		case line[0] == '{':
 			record(line)
@@ -58,14 +69,14 @@ func Records(r io.Reader, record func([]byte), log io.Writer, warn func(string))
 
 // readLine returns a line and its size without the ending. It returns only the
 // size of a line that is over the limit.
-func readLine(reader *bufio.Reader) (line []byte, size int, err error) {
+func readLine(reader *bufio.Reader, limit int) (line []byte, size int, err error) {
 	piece, err := reader.ReadSlice('\n')
 	if !errors.Is(err, bufio.ErrBufferFull) {
 		return piece, len(piece), err
 	}
 	var pieces [][]byte
 	for {
-		if size += len(piece); size <= limits.AgentLine+len("\r\n") {
+		if size += len(piece); size <= limit+len("\r\n") {
 			pieces = append(pieces, bytes.Clone(piece))
 		} else {
 			pieces = nil

@@ -36,3 +36,18 @@ func TestALineOverTheLimitIsSkipped(t *testing.T) {
 		t.Errorf("got records of %v bytes, warnings %q, error %v", sizes, warnings, err)
 	}
 }
+
+func FuzzRecordsIgnoreHowLinesAreSaved(f *testing.F) {
+	f.Add("{\"a\":1}\nlog\n\n {\"b\":\"é\"}")
+	f.Add("\ufeff{}\r\n\xff{")
+	read := func(r io.Reader) (records []string) {
+		_ = supervisor.Records(r, func(record []byte) { records = append(records, string(record)) }, io.Discard, func(string) {})
+		return records
+	}
+	f.Fuzz(func(t *testing.T, output string) {
+		untidy := "\ufeff" + strings.ReplaceAll(output, "\n", "\r\n\r\n[info] a log line\n") + "\r\n"
+		if want, got := read(strings.NewReader(output)), read(iotest.HalfReader(strings.NewReader(untidy))); !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	})
+}

@@ -42,6 +42,9 @@ type Command struct {
 	// Lock, if set, is a file that stays locked until the program and all that it
 	// started have ended. The program starts only once it has the lock.
 	Lock string
+	// Scratch, if set, is a folder to remove once the program and all that it started
+	// have ended. On Unix that holds even if the host is killed.
+	Scratch string
 	// SSH, if set, is the machine that has Dir and runs Argv, with no Env. It is
 	// reached through the ssh on PATH.
 	SSH string
@@ -63,6 +66,7 @@ const (
 // A Process is a running program and all that it has started.
 type Process struct {
 	name   string
+	tree   *tree
 	stdin  *input
 	stdout *output
 	tail   tail
@@ -108,28 +112,29 @@ func Start(ctx context.Context, command Command) (_ *Process, err error) {
 	case Terminal:
 		cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	}
-	var running *tree
+	command.Grace = cmp.Or(command.Grace, limits.StopGrace)
 	if err = ends.err; err == nil {
-		running, err = startTree(cmd, command.Streams == Terminal, cmp.Or(command.Grace, limits.StopGrace), command.Lock)
+		p.tree, err = startTree(cmd, command)
 	}
 	if err != nil {
 		ends.closeOurs()
 		return nil, &ExitError{Code: codeCannotRun, Message: fmt.Sprintf("cannot run %s: %v", command.Argv[0], err)}
 	}
-	go p.supervise(ctx, running, stderr)
+	go p.supervise(ctx, stderr, command.Scratch)
 	return p, nil
 }
 
-func (p *Process) supervise(ctx context.Context, running *tree, stderr *output) {
+func (p *Process) supervise(ctx context.Context, stderr *output, scratch string) {
 	defer close(p.done)
 	var copying sync.WaitGroup
 	if stderr != nil {
 		copying.Go(p.stdin.drain)
 		copying.Go(func() { _, _ = io.Copy(&p.tail, stderr) })
 	}
-	release := context.AfterFunc(ctx, running.stop)
-	code := running.wait()
+	release := context.AfterFunc(ctx, p.tree.stop)
+	code := p.tree.wait()
 	stopped := !release()
+	_ = os.RemoveAll(scratch)
 
 	if p.stdout != nil {
 		p.stdout.writersGone()

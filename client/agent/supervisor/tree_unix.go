@@ -9,7 +9,6 @@ import (
 	"os/exec"
 	"strconv"
 	"syscall"
-	"time"
 )
 
 // A tree is the host's handle on a keeper.
@@ -18,11 +17,13 @@ type tree struct {
 	// lifeline is the pipe that the keeper watches. A byte asks for an orderly
 	// stop, and its closing means that the host has died.
 	lifeline *os.File
+	program  int
 	// group is the program's own process group, or 0 if it shares the host's.
 	group int
 }
 
-func startTree(cmd *exec.Cmd, terminal bool, grace time.Duration, lock string) (*tree, error) {
+func startTree(cmd *exec.Cmd, command Command) (*tree, error) {
+	terminal := command.Streams == Terminal
 	self, err := ownExecutable()
 	if err != nil {
 		return nil, err
@@ -39,7 +40,7 @@ func startTree(cmd *exec.Cmd, terminal bool, grace time.Duration, lock string) (
 		hostGroup = syscall.Getpgrp()
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: !terminal, Setpgid: terminal}
-	cmd.Args = append([]string{keeperName, grace.String(), strconv.Itoa(hostGroup), lock, cmd.Path}, cmd.Args...)
+	cmd.Args = append([]string{keeperName, command.Grace.String(), strconv.Itoa(hostGroup), command.Lock, command.Scratch, cmd.Path}, cmd.Args...)
 	cmd.Path = self
 	cmd.ExtraFiles = []*os.File{theirLifeline, theirReport}
 	if err = ends.err; err == nil {
@@ -54,15 +55,23 @@ func startTree(cmd *exec.Cmd, terminal bool, grace time.Duration, lock string) (
 	t := &tree{keeper: cmd, lifeline: lifeline}
 	outcome, _ := io.ReadAll(report)
 	_ = report.Close()
-	pid, err := strconv.Atoi(string(outcome))
-	if err != nil {
+	if t.program, err = strconv.Atoi(string(outcome)); err != nil {
 		t.wait()
 		return nil, errors.New(string(outcome))
 	}
 	if !terminal {
-		t.group = pid
+		t.group = t.program
 	}
 	return t, nil
+}
+
+// launched reports whether a descendant is still in the program's process group.
+// A launcher leaves its program there, so that it can use the terminal. An agent
+// gives each command a session of its own, from which there is no way back.
+func (t *tree) launched(descendant int) bool {
+	theirs, err := syscall.Getpgid(descendant)
+	ours, _ := syscall.Getpgid(t.program)
+	return err == nil && theirs == ours
 }
 
 func (t *tree) stop() { _, _ = t.lifeline.Write([]byte{0}) }

@@ -2,8 +2,10 @@ package supervisor
 
 import (
 	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
 	"sync"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/windows"
@@ -12,12 +14,13 @@ import (
 // A tree is a job object. Windows ends its processes when the last handle to it
 // closes, which the host's death does too.
 type tree struct {
-	cmd *exec.Cmd
+	cmd     *exec.Cmd
+	program int
 	// stop ends the tree at once: Windows has no SIGTERM.
 	stop func()
 }
 
-func startTree(cmd *exec.Cmd, _ bool, _ time.Duration, _ string) (*tree, error) {
+func startTree(cmd *exec.Cmd, _ Command) (*tree, error) {
 	job, err := windows.CreateJobObject(nil, nil)
 	if err != nil {
 		return nil, err
@@ -35,7 +38,14 @@ func startTree(cmd *exec.Cmd, _ bool, _ time.Duration, _ string) (*tree, error) 
 		t.wait()
 		return nil, err
 	}
+	t.program = cmd.Process.Pid
 	return t, nil
+}
+
+// launched reports whether the program is a batch file, as npm installs, and a
+// descendant is what that runs.
+func (t *tree) launched(descendant int) bool {
+	return slices.Contains([]string{".cmd", ".bat"}, strings.ToLower(filepath.Ext(t.cmd.Path))) && parentOf(descendant) == t.program
 }
 
 func confine(job windows.Handle, cmd *exec.Cmd) error {

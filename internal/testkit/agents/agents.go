@@ -112,7 +112,7 @@ func OpenCode(t testing.TB) *Sandbox {
 		"provider": object{"scripted": object{
 			"npm":     "@ai-sdk/openai-compatible",
 			"options": object{"baseURL": s.Model.URL + "/v1", "apiKey": madeUpKey},
-			"models":  object{"first": object{}, "second": object{}},
+			"models":  object{"first": object{"modalities": object{"input": []string{"text", "image"}, "output": []string{"text"}}}, "second": object{}},
 		}},
 	})
 	return s

@@ -45,7 +45,11 @@ func (responses) reply(out *stream, step Step) {
 		done(item)
 	}
 	for _, call := range step.Calls {
-		done(object{"type": "function_call", "id": newID("fc_"), "call_id": newID("call_"), "name": call.Name, "arguments": marshal(call.Input)})
+		item := object{"type": "function_call", "id": newID("fc_"), "call_id": newID("call_"), "name": call.Name, "arguments": marshal(call.Input)}
+		if namespace, name, ok := strings.Cut(call.Name, "."); ok {
+			item["namespace"], item["name"] = namespace, name
+		}
+		done(item)
 	}
 	out.send(object{"type": "response.completed", "response": object{"id": id, "usage": object{
 		"input_tokens": InputTokens, "output_tokens": OutputTokens, "total_tokens": InputTokens + OutputTokens,

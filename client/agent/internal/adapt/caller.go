@@ -4,20 +4,15 @@ import (
 	"context"
 	"net"
 	"net/http"
-	"sync/atomic"
 )
 
 type peerKey struct{}
 
-// FirstCaller keeps routes of a SocketServer for the process that calls first.
-// That is the agent itself, which calls before any of its tools has run.
-type FirstCaller struct{ process atomic.Int64 }
-
-// Only refuses every other process.
-func (f *FirstCaller) Only(serve http.HandlerFunc) http.HandlerFunc {
+// OnlyFor keeps a route of a SocketServer for the processes that allowed accepts.
+// A caller whose id the system does not give is refused.
+func OnlyFor(allowed func(pid int) bool, serve http.HandlerFunc) http.HandlerFunc {
 	return func(w http.ResponseWriter, r *http.Request) {
-		peer, _ := r.Context().Value(peerKey{}).(int64)
-		if f.process.CompareAndSwap(0, peer); f.process.Load() != peer {
+		if pid, _ := r.Context().Value(peerKey{}).(int); pid <= 0 || !allowed(pid) {
 			http.Error(w, "only the agent itself may call this", http.StatusForbidden)
 			return
 		}
@@ -27,7 +22,7 @@ func (f *FirstCaller) Only(serve http.HandlerFunc) http.HandlerFunc {
 
 // withPeer notes the id of the process at the other end of a socket.
 func withPeer(ctx context.Context, conn net.Conn) context.Context {
-	var pid int64
+	var pid int
 	if socket, ok := conn.(*net.UnixConn); ok {
 		if raw, err := socket.SyscallConn(); err == nil {
 			_ = raw.Control(func(fd uintptr) { pid = socketPeer(fd) })

@@ -14,14 +14,17 @@ import (
 // ErrUnsupported refuses a command that an adapter does not translate.
 var ErrUnsupported = errors.New("this agent does not take that command")
 
-const guestPreface = "A guest writes:\n\n"
+const (
+	guestPreface = "A guest writes:\n\n"
+	asciiSigns   = "!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
+)
 
-// PromptText returns a prompt's text. A guest's is kept from starting with a
-// character that an agent would take for a command.
+// PromptText returns a prompt's text. A guest's is kept from starting with any
+// ASCII sign, since each agent takes its own for commands: "/", "!", "$" or "#".
 func PromptText(input client.Input) string {
 	text := input.GetPrompt().GetText()
 	visible := strings.TrimLeftFunc(text, func(r rune) bool { return unicode.IsSpace(r) || !unicode.IsGraphic(r) })
-	if input.Guest && strings.IndexAny(visible, "/!") == 0 {
+	if input.Guest && strings.IndexAny(visible, asciiSigns) == 0 {
 		return guestPreface + text
 	}
 	return text

@@ -2,10 +2,10 @@ package adapt
 
 import "golang.org/x/sys/unix"
 
-func socketPeer(fd uintptr) int64 {
+func socketPeer(fd uintptr) int {
 	peer, err := unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
 	if err != nil {
 		return 0
 	}
-	return int64(peer.Pid)
+	return int(peer.Pid)
 }

@@ -1,7 +1,6 @@
-//go:build !linux && !darwin
+//go:build !linux && !darwin && !windows
 
 package adapt
 
-// socketPeer cannot tell callers apart here, which leaves the folder's
-// permissions as the only guard.
-func socketPeer(uintptr) int64 { return 0 }
+// socketPeer cannot tell callers apart here, so all are refused.
+func socketPeer(uintptr) int { return 0 }

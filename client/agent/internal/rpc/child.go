@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	handshakePatience = 2 * time.Minute
+	handshakePatience = 3 * time.Minute
 	callPatience      = 20 * time.Second
 )
 
@@ -46,9 +46,7 @@ func Spawn(ctx context.Context, session *client.Session, argv []string) (*Child,
 		stop()
 		return nil, err
 	}
-	peer := NewPeer(process.Send)
-	peer.flush = process.Flush
-	return &Child{Peer: peer, session: session, process: process, stop: stop, greeted: make(chan struct{})}, nil
+	return &Child{Peer: NewPeer(process.Send, process.Flush), session: session, process: process, stop: stop, greeted: make(chan struct{})}, nil
 }
 
 // Run passes the agent's messages to receive, in order, and starts the handshake,
@@ -69,8 +67,8 @@ func (c *Child) Run(ctx context.Context, skipped *adapt.Skipped, receive func(*M
 		defer close(c.greeted)
 		limited, cancel := context.WithTimeoutCause(ctx, handshakePatience, errors.New("it did not answer: check that it speaks this protocol"))
 		defer cancel()
-		err := handshake(limited)
-		if _, refused := errors.AsType[*Error](err); err != nil && ctx.Err() == nil && (refused || limited.Err() != nil) {
+		// An agent that has gone explains itself by its exit.
+		if err := handshake(limited); err != nil && ctx.Err() == nil && !errors.Is(err, ErrClosed) && !errors.Is(err, supervisor.ErrInputClosed) {
 			c.failure = fmt.Errorf("the agent could not start a session: %w", err)
 			c.stop()
 		}
@@ -86,6 +84,10 @@ func (c *Child) Ready(ctx context.Context) error {
 		return context.Cause(ctx)
 	}
 }
+
+// AwaitHistory is for the Start of an agent whose handshake imports a conversation:
+// the host logs prompts once Start has returned. A failure is left to Wait.
+func (c *Child) AwaitHistory(ctx context.Context) { _ = c.Ready(ctx) }
 
 // Wait returns when the agent has ended and all its messages have been received.
 func (c *Child) Wait() error {

@@ -4,6 +4,7 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -26,16 +27,25 @@ type Message struct {
 func (m *Message) IsRequest() bool { return m.Method != "" && m.ID != nil && string(m.ID) != "null" }
 
 // An Error is a peer's refusal.
-type Error struct {
-	Message string
-	Data    struct{ Details, Message string }
-}
+type Error struct{ text string }
 
-func (e *Error) Error() string {
-	if details := e.Data.Details + e.Data.Message; details != "" {
-		return e.Message + ": " + details
+func (e *Error) Error() string { return e.text }
+
+// UnmarshalJSON keeps something to show of an error in any form.
+func (e *Error) UnmarshalJSON(data []byte) error {
+	var message adapt.Problem
+	var plain struct{ Data string }
+	var nested struct {
+		Data struct{ Details, Message string }
 	}
-	return adapt.Unquote(e.Message)
+	for _, form := range []any{&message, &plain, &nested} {
+		adapt.Decode(data, form)
+	}
+	e.text = adapt.Unquote(string(message))
+	if details := cmp.Or(plain.Data, nested.Data.Details, nested.Data.Message); details != "" {
+		e.text += ": " + details
+	}
+	return nil
 }
 
 // ErrClosed fails the calls to a peer that has gone.
@@ -54,9 +64,9 @@ type Peer struct {
 	awaited map[string]func(json.RawMessage, error)
 }
 
-// NewPeer returns a peer that send reaches.
-func NewPeer(send func(message any) error) *Peer {
-	return &Peer{send: send, flush: func() error { return nil }, awaited: map[string]func(json.RawMessage, error){}}
+// NewPeer returns a peer that send reaches, once flush has returned.
+func NewPeer(send func(message any) error, flush func() error) *Peer {
+	return &Peer{send: send, flush: flush, awaited: map[string]func(json.RawMessage, error){}}
 }
 
 type object = map[string]any
@@ -102,6 +112,28 @@ func (p *Peer) Call(ctx context.Context, method string, params, result any) erro
 		adapt.Decode(raw, result)
 	}
 	return err
+}
+
+// Pages calls a method that lists things a page at a time, until each returns false.
+func Pages[T any](ctx context.Context, p *Peer, method string, params map[string]any, each func(T) (more bool)) error {
+	for {
+		var page struct {
+			Data       []T
+			NextCursor string
+		}
+		if err := p.Call(ctx, method, params, &page); err != nil {
+			return err
+		}
+		for _, item := range page.Data {
+			if !each(item) {
+				return nil
+			}
+		}
+		if page.NextCursor == "" || page.NextCursor == params["cursor"] {
+			return nil
+		}
+		params["cursor"] = page.NextCursor
+	}
 }
 
 // Flush waits until all that was sent has left the host. The goroutine that reads

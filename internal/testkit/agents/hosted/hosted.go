@@ -18,8 +18,8 @@ import (
 	"github.com/perch/perch/relay"
 )
 
-// Patience is how long a test waits for anything.
-const Patience = 60 * time.Second
+// Patience is how long a test waits for anything. Gemini CLI can need a minute to resume.
+const Patience = 100 * time.Second
 
 // A Device is signed in to a relay of its own.
 type Device struct {
