@@ -10,7 +10,7 @@ test("a paused session says so, shows nothing of the pause, and gives a prompt b
   await expect(page.getByRole("banner")).toContainText("Ready");
   await world.perch("pause", agent.session);
   await expect(page.getByRole("banner")).toContainText("Paused");
-  await expect(page.getByText("The host has paused sharing.")).toBeVisible();
+  await expect(page.getByText("The host has paused sharing for now.")).toBeVisible();
   await agent.emit({ reply: { text: "Off the record." } });
   await send(page, "too soon");
   await expect(page.getByRole("alert")).toContainText(/Not delivered: .*paused/);
@@ -19,7 +19,7 @@ test("a paused session says so, shows nothing of the pause, and gives a prompt b
   await agent.emit({ reply: { text: "Back again." } });
   await expect(transcript(page)).toContainText("Back again.");
   await expect(transcript(page)).not.toContainText("Off the record.");
-  await expect(page.getByText("The host has paused sharing.")).toBeHidden();
+  await expect(page.getByText("The host has paused sharing for now.")).toBeHidden();
   expect(agent.prompts).toEqual([]);
 });
 

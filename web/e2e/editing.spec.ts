@@ -37,7 +37,8 @@ test("an owner edits a command, also a masked one, and the transcript shows what
   await expect(card(page)).toContainText("[masked]");
   await button(page, "Edit the command").click();
   await expect(box).toHaveValue(secret);
-  await box.fill("something else");
+  await box.fill(`echo ok${"\n".repeat(80)}touch hidden`);
+  await expect(card(page).getByText("Scroll to read all of it")).toBeInViewport();
   await button(page, "Discard the edit").click();
   await button(page, "Allow").click();
   await expect.poll(() => agent.decisions).toHaveLength(2);

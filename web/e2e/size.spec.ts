@@ -31,6 +31,12 @@ async function filled(agent: Agent, count: number): Promise<string> {
   return agent.link("view");
 }
 
+test("the first page is under 150 KB", async ({ browser, world }) => {
+  const { bytes } = await open(browser, world, await filled(await world.host(), 100), 100);
+  console.log(`The first page: ${bytes} bytes.`);
+  expect(bytes).toBeLessThan(150_000);
+});
+
 test("a session of 100,000 events opens with no more work than one of 100 @heavy", async ({ browser, world }) => {
   const [small, large] = [await filled(await world.host(), 100), await filled(await world.host(), 100_000)];
   const runs = [];
@@ -50,12 +56,26 @@ test("a 500 MB session opens at its newest page, and a small one beside it is un
 }) => {
   const huge = await world.host();
   const output = "0123456789 abcdefghi\n".repeat(10_000);
-  for (let i = 0; i < 2_400; i++) await huge.emit({ toolResult: { callId: `${i}`, output } });
+  const small = await filled(await world.host(), 10);
+  let sent = 0;
+  const pour = async (wanted: () => boolean) => {
+    while (wanted()) await huge.emit({ toolResult: { callId: `${sent++}`, output } });
+  };
+  await pour(() => sent < 2_200);
+  // The large session goes on streaming for as long as the small one takes to open.
+  let opening = true;
+  const [beside] = await Promise.all([
+    open(browser, world, small, 10).finally(() => {
+      opening = false;
+    }),
+    pour(() => opening || sent < 2_400),
+  ]);
   await huge.do({ fill: 1 });
-  await huge.relayed(2_401);
+  await huge.relayed(sent + 1);
   const opened = await open(browser, world, await huge.link("view"), 1);
-  const beside = await open(browser, world, await filled(await world.host(), 10), 10);
-  console.log(`500 MB: ${opened.ms.toFixed()} ms, ${opened.bytes} bytes. Beside it: ${beside.ms.toFixed()} ms.`);
+  console.log(
+    `500 MB: ${opened.ms.toFixed()} ms, ${opened.bytes} bytes. Beside it, while it streamed: ${beside.ms.toFixed()} ms.`,
+  );
   expect(opened.bytes).toBeLessThan(3_000_000);
 });
 

@@ -23,7 +23,7 @@ async function open(): Promise<IDBDatabase> {
     opened = undefined;
     if (error.name !== "VersionError") throw error;
     throw new Error(
-      "A newer Perch saved this browser's data, which is left as it is. Reload the page, or ask the relay's operator to upgrade.",
+      "A newer Perch saved this browser's data, which is left as it is. If a reload does not help, ask the relay's operator to upgrade.",
     );
   });
   database.onclose = database.onversionchange = () => {

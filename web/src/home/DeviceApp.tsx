@@ -24,7 +24,7 @@ export function DeviceApp({ page, session }: Props) {
   useLayoutEffect(() => void task.run(async () => setFound({ device: await loadDevice() })), []);
   if (task.problem) {
     return (
-      <Screen icon="alert" title="This browser's sign-in cannot be read">
+      <Screen icon="alert" title="This browser's data cannot be read">
         <p>{task.problem}</p>
       </Screen>
     );

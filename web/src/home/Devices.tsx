@@ -125,7 +125,8 @@ export function Devices({ device, tokens }: Props) {
       )}
       {typeof asking === "object" && (
         <Confirm title={`Revoke ${asking.name}?`} action="Revoke" onConfirm={() => revoke(asking.id)} onClose={close}>
-          It is signed out at once, and the links that it made stop working.
+          It is signed out at once, and the links that it made stop working. It still has your key, so if it is lost,
+          reset the key too.
         </Confirm>
       )}
     </Page>

@@ -1,4 +1,3 @@
-import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { withCommand } from "../protocol/edit";
 import { type Option, Option_Kind, type Request, Request_Kind, Role } from "../protocol/messages";
@@ -27,12 +26,10 @@ interface Props {
   partial: boolean;
   /** The command in the editor, while that is open. */
   edited: string | undefined;
-  /** Goes under the buttons that allow. */
-  children: ComponentChildren;
 }
 
 /** Refusals are on the left and consent on the right, with more than a thumb between them. */
-export function Choices({ request, selections, partial, edited, children }: Props) {
+export function Choices({ request, selections, partial, edited }: Props) {
   const viewer = useSession();
   const task = useTask();
   const buttons = useRef<HTMLDivElement>(null);
@@ -102,10 +99,7 @@ export function Choices({ request, selections, partial, edited, children }: Prop
             {explaining ? "No reason" : "Give a reason"}
           </button>
         </div>
-        <div>
-          {allows.map(button)}
-          {children}
-        </div>
+        <div>{allows.map(button)}</div>
       </div>
     </>
   );

@@ -45,6 +45,11 @@ export function CommandEditor({
 }) {
   const area = useRef<HTMLTextAreaElement>(null);
   useLayoutEffect(() => area.current?.focus(), []);
+  // The box grows, so that it is the card that scrolls, and says that there is more.
+  useLayoutEffect(() => {
+    const box = area.current;
+    if (box) box.style.height = `${box.offsetHeight + box.scrollHeight - box.clientHeight}px`;
+  }, [text]);
   return (
     <>
       {/* A phone's keyboard would otherwise add capitals, curly quotes and long dashes. */}

@@ -49,7 +49,7 @@ export function Decided({ item, found }: { item: Item; found: boolean }) {
           ))}
           {edited !== undefined && (
             <>
-              <p>Edited to</p>
+              <p class="edited-to">Edited to</p>
               <pre class="exact">
                 <Exact text={edited} />
               </pre>

@@ -37,7 +37,9 @@ export function Dock({ composer, storageProblem, onSent, onReplay }: Props) {
           </Aside>
         )}
         {storageProblem !== undefined && !reason && (
-          <Aside>What you write is not saved, so keep the page open until it is delivered. {storageProblem}</Aside>
+          <Aside>
+            What you write is not saved, and is lost if this page closes before it is delivered. {storageProblem}
+          </Aside>
         )}
         <Requests />
         <Failures />

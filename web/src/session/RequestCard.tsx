@@ -88,6 +88,13 @@ function RequestCard({ event: given, children }: { event: Event; children: Compo
       <header>
         <Icon name="shield" />
         <h2>{headingOf(request)}</h2>
+        {/* It is up here, where a slip of the thumb allows nothing. */}
+        {edit.offered && !sent && (
+          <button type="button" class="link" disabled={edit.busy} onClick={edit.toggle}>
+            {edit.text === undefined ? "Edit" : "Discard"}
+            <span class="unseen">{edit.text === undefined ? " the command" : " the edit"}</span>
+          </button>
+        )}
         {children}
       </header>
       {given.parentId && (
@@ -131,13 +138,7 @@ function RequestCard({ event: given, children }: { event: Event; children: Compo
           selections={request.questions.map((_, i) => ({ values: valuesOf(picked[i]) }))}
           partial={event?.shortened === true}
           edited={edit.text}
-        >
-          {edit.offered && (
-            <button type="button" class="link quiet" disabled={edit.busy} onClick={edit.toggle}>
-              {edit.text === undefined ? "Edit the command" : "Discard the edit"}
-            </button>
-          )}
-        </Choices>
+        />
       )}
     </section>
   );

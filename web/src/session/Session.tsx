@@ -109,6 +109,6 @@ function Banner({ viewer }: { viewer: Viewer }) {
     text = `${connection.problem.message}${sends ? " What you send will wait." : ""}`;
   else if (!hostOnline && sends && log.state && log.state.status !== State_Status.ENDED)
     text = "The host is offline. Messages wait for it for a day.";
-  else if (log.state?.paused) text = "The host has paused sharing. What happens meanwhile is not shown.";
+  else if (log.state?.paused) text = "The host has paused sharing for now.";
   return text ? <p class="banner">{text}</p> : null;
 }

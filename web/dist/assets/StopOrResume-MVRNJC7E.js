@@ -1,1 +1,0 @@
-import{d as a,e as b}from"./chunk-LV7426NR.js";import"./chunk-ZYUVTYW5.js";import"./chunk-YKEKNFWB.js";import"./chunk-RRKCEVSM.js";import"./chunk-SU6TUP5A.js";import"./chunk-G3TCSHJM.js";import"./chunk-7VQ3YV35.js";export{a as StopOrResume,b as ThroughDaemon};
