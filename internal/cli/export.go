@@ -15,7 +15,6 @@ import (
 
 	"github.com/perch/perch/client"
 	"github.com/perch/perch/internal/cli/export"
-	"github.com/perch/perch/internal/tui"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
@@ -48,10 +47,12 @@ Secrets stay masked. The web page is one file, which runs and loads nothing.`,
 }
 
 func (e *exporter) run(ctx context.Context, argument string) error {
-	formats := map[string]string{"markdown": "markdown", "md": "markdown", "jsonl": "jsonl", "json": "jsonl", "html": "html", "htm": "html"}
-	format := cmp.Or(formats[strings.ToLower(strings.TrimPrefix(filepath.Ext(e.output), "."))], "markdown")
+	formats := map[string]export.Format{
+		"markdown": export.Markdown, "md": export.Markdown, "jsonl": export.JSONL, "json": export.JSONL, "html": export.HTML, "htm": export.HTML,
+	}
+	options := export.Options{Audit: e.audit, Format: cmp.Or(formats[strings.ToLower(strings.TrimPrefix(filepath.Ext(e.output), "."))], export.Markdown)}
 	if e.format != "" {
-		if format = formats[strings.ToLower(strings.TrimSpace(e.format))]; format == "" {
+		if options.Format = formats[strings.ToLower(strings.TrimSpace(e.format))]; options.Format == "" {
 			return fmt.Errorf("unknown format %q; use markdown, jsonl or html", e.format)
 		}
 	}
@@ -59,27 +60,7 @@ func (e *exporter) run(ctx context.Context, argument string) error {
 	if err != nil {
 		return err
 	}
-	return e.toOutput(func(w io.Writer) error {
-		if format == "jsonl" && !e.audit {
-			lines := tui.NewJSONPrinter(w)
-			return errors.Join(read(lines.Event), lines.Flush())
-		}
-		session := export.New(id)
-		if err := read(session.Add); err != nil {
-			return err
-		}
-		document := session.Transcript
-		if e.audit {
-			document = session.Audit
-		}
-		switch format {
-		case "markdown":
-			return document().WriteMarkdown(w)
-		case "html":
-			return document().WriteHTML(w)
-		}
-		return printJSON(w, session.Decisions()...)
-	})
+	return e.toOutput(func(w io.Writer) error { return export.Write(w, id, options, read) })
 }
 
 // toOutput replaces the output file only once all of it is written.
@@ -101,10 +82,7 @@ func (e *exporter) toOutput(write func(io.Writer) error) error {
 	return os.Rename(draft.Name(), e.output)
 }
 
-// An eventSource passes on all of a session's events, in order.
-type eventSource func(visit func(*sessionv1.Event)) error
-
-func (e *exporter) source(ctx context.Context, argument string) (id string, _ eventSource, err error) {
+func (e *exporter) source(ctx context.Context, argument string) (id string, _ export.Source, err error) {
 	if err := e.open(); err != nil {
 		return "", nil, err
 	}

@@ -11,8 +11,8 @@ import (
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
-// A Decision says who decided a request, how and when.
-type Decision struct {
+// A decision says who decided a request, how and when.
+type decision struct {
 	Seq     uint64    `json:"seq"`
 	Asked   time.Time `json:"asked"`
 	Decided time.Time `json:"decided,omitzero"`
@@ -35,30 +35,9 @@ type Decision struct {
 	call *sessionv1.ToolCall
 }
 
-// Decisions returns every request, in order.
-func (s *Session) Decisions() (decisions []Decision) {
-	for _, item := range s.fold.Items() {
-		if item.Kind == transcript.Request {
-			decisions = append(decisions, decisionOf(item))
-		}
-	}
-	return decisions
-}
-
-// Audit returns the decisions alone.
-func (s *Session) Audit() Document {
-	var blocks []Block
-	for _, decision := range s.Decisions() {
-		blocks = append(blocks, decision.block())
-	}
-	document := s.document(blocks)
-	document.Title = "Decisions: " + document.Title
-	return document
-}
-
-func decisionOf(item *transcript.Item) Decision {
+func decisionOf(item *transcript.Item) decision {
 	request, resolution := item.Event.GetRequest(), item.Outcome.GetResolution()
-	d := Decision{
+	d := decision{
 		Seq: item.Event.GetSeq(), Asked: timeOf(item.Event), Outcome: string(item.Status), call: request.GetCall(),
 		Tool: request.GetCall().GetName(), Subject: request.GetCall().GetSubject(), Input: request.GetCall().GetInputJson(),
 		EditedInput: resolution.GetEditedInputJson(), Text: request.GetText(), Message: resolution.GetMessage(),
@@ -82,7 +61,7 @@ func decisionOf(item *transcript.Item) Decision {
 	return d
 }
 
-func (d Decision) block() Block {
+func (d decision) block() block {
 	heading := cmp.Or(d.Tool, "Request") + ": " + d.Outcome
 	if d.Lasting {
 		heading += " for the session"
@@ -92,12 +71,12 @@ func (d Decision) block() Block {
 	} else if !d.Decided.IsZero() {
 		heading += " on the host"
 	}
-	block := Block{
+	b := block{
 		Kind: transcript.Request, Heading: tui.Line(heading + ", " + cmp.Or(d.Decided, d.Asked).Format(timeFormat)),
 		Prose: tui.Text(strings.TrimSpace(strings.Join(append([]string{d.Text}, append(d.Answers, d.Message)...), "\n\n"))), Exact: callTexts(d.call),
 	}
 	if d.EditedInput != "" {
-		block.Exact = append(block.Exact, "edited to: "+tui.Command(d.EditedInput))
+		b.Exact = append(b.Exact, "edited to: "+tui.Command(d.EditedInput))
 	}
-	return block
+	return b
 }

@@ -3,128 +3,124 @@
 package export
 
 import (
+	"bufio"
 	"cmp"
+	"errors"
 	"fmt"
+	"io"
+	"math"
+	"os"
+	"slices"
 	"strings"
-	"time"
 
 	"github.com/perch/perch/client/transcript"
 	"github.com/perch/perch/internal/tui"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
-const timeFormat = "2006-01-02 15:04:05 UTC"
+// A Format is a kind of document.
+type Format string
 
-// A Session gathers events for a document.
-type Session struct {
-	id    string
-	fold  transcript.Transcript
-	state *sessionv1.State
-	first *sessionv1.Event
+// The formats, by the names that people give.
+const (
+	Markdown Format = "markdown"
+	HTML     Format = "html"
+	JSONL    Format = "jsonl"
+)
+
+// Options says what to write.
+type Options struct {
+	Format Format
+	// Audit keeps only the requests, and how they were decided.
+	Audit bool
 }
 
-// New returns a session with no events.
-func New(id string) *Session { return &Session{id: id} }
+// A Source passes on all of a session's events, in order.
+type Source func(visit func(*sessionv1.Event)) error
 
-// Add takes the next event.
-func (s *Session) Add(event *sessionv1.Event) {
-	s.fold.Apply(event)
-	s.state, s.first = cmp.Or(event.GetState(), s.state), cmp.Or(s.first, event)
-}
+// recentItems is how many settled items stay in memory, since a late result or
+// receipt may still change one.
+const recentItems = 1000
 
-// A Document is what the formats have in common. Its texts hold no control characters.
-type Document struct {
-	Title, About string
-	Blocks       []Block
-}
-
-// A Block is one thing that happened.
-type Block struct {
-	Kind    transcript.Kind
-	Nested  bool // a subagent's
-	Heading string
-	// Prose is Markdown, and Exact is shown to the letter.
-	Prose string
-	Exact []string
-}
-
-func (s *Session) document(blocks []Block) Document {
-	about := []string{"Session " + s.id, timeOf(s.first).Format(timeFormat)}
-	if agent := s.state.GetAgent(); agent.GetName() != "" {
-		about = append(about, agent.GetName()+" "+agent.GetModel())
+// Write writes a session, in memory that does not grow with its length.
+func Write(w io.Writer, id string, options Options, read Source) error {
+	if options.Format == JSONL {
+		return writeLines(w, options, read)
 	}
-	if s.first.GetSeq() > 1 {
-		about = append(about, fmt.Sprintf("the events before number %d were no longer kept", s.first.GetSeq()))
+	head, writeBlock := markdownHead, markdownBlock
+	if options.Format == HTML {
+		head, writeBlock = htmlHead, htmlBlock
 	}
-	return Document{Title: tui.Line(cmp.Or(s.state.GetTitle(), "Perch session")), About: tui.Line(strings.Join(about, " · ")), Blocks: blocks}
-}
-
-// Transcript returns the whole conversation.
-func (s *Session) Transcript() Document {
-	var blocks []Block
-	for _, item := range s.fold.Items() {
-		block := blockOf(item)
-		block.Kind, block.Nested, block.Prose = item.Kind, item.Parent != "", tui.Text(block.Prose)
-		if item.Event.GetShortened() || item.Outcome.GetShortened() {
-			block.Heading += " (shortened)"
+	// The head comes from the last state, so the body waits in a file.
+	body, err := os.CreateTemp("", "perch-export-*")
+	if err != nil {
+		return fmt.Errorf("%w; set TMPDIR to a folder with room for the export", err)
+	}
+	// Removed at once, it goes however the process ends. Windows lets it go only when closed.
+	os.Remove(body.Name())
+	defer os.Remove(body.Name())
+	defer body.Close()
+	out := bufio.NewWriter(body)
+	first, state, err := eachItem(read, func(item *transcript.Item) {
+		if !options.Audit {
+			writeBlock(out, blockOf(item))
+		} else if item.Kind == transcript.Request {
+			writeBlock(out, decisionOf(item).block())
 		}
-		block.Heading = tui.Line(block.Heading)
-		blocks = append(blocks, block)
+	})
+	if err := cmp.Or(err, out.Flush()); err != nil {
+		return err
 	}
-	return s.document(blocks)
+	title := tui.Line(cmp.Or(state.GetTitle(), "Perch session"))
+	if options.Audit {
+		title = "Decisions: " + title
+	}
+	_, err = io.Copy(w, io.MultiReader(strings.NewReader(head(title, about(id, first, state))), io.NewSectionReader(body, 0, math.MaxInt64)))
+	return err
 }
 
-func blockOf(item *transcript.Item) Block {
-	switch event := item.Event; item.Kind {
-	case transcript.Prompt:
-		heading := cmp.Or(event.GetPrompt().GetSender().GetName(), "At the terminal") + ", " + timeOf(event).Format(timeFormat)
-		if item.Status != transcript.Done {
-			heading += " (" + string(item.Status) + ")"
+func writeLines(w io.Writer, options Options, read Source) error {
+	lines := tui.NewJSONPrinter(w)
+	if !options.Audit {
+		return errors.Join(read(lines.Event), lines.Flush())
+	}
+	_, _, err := eachItem(read, func(item *transcript.Item) {
+		if item.Kind == transcript.Request {
+			lines.Value(decisionOf(item))
 		}
-		return Block{Heading: heading, Prose: item.Text(), Exact: attachments(event.GetPrompt().GetAttachments())}
-	case transcript.Reply:
-		return Block{Heading: "Agent", Prose: item.Text()}
-	case transcript.Thinking:
-		return Block{Heading: "Thinking", Prose: item.Text()}
-	case transcript.Tool:
-		call, result := event.GetToolCall(), item.Outcome.GetToolResult()
-		exact := callTexts(call)
-		if len(call.GetDiffs()) == 0 {
-			exact = append(exact, diffs(result.GetDiffs())...)
+	})
+	return errors.Join(err, lines.Flush())
+}
+
+// eachItem visits a session's items in order, each once it is complete, and returns
+// the first event and the last state.
+func eachItem(read Source, visit func(*transcript.Item)) (first *sessionv1.Event, state *sessionv1.State, err error) {
+	var fold transcript.Transcript
+	err = read(func(event *sessionv1.Event) {
+		fold.Apply(event)
+		first, state = cmp.Or(first, event), cmp.Or(event.GetState(), state)
+		if event.GetSeq()%recentItems != 0 {
+			return
 		}
-		if output := tui.Text(item.Text()); output != "" {
-			exact = append(exact, output)
+		placed := slices.DeleteFunc(fold.Items(), func(item *transcript.Item) bool { return item.Status == transcript.Queued })
+		for ; len(placed) > recentItems && placed[0].Settled(); placed = placed[1:] {
+			visit(placed[0])
 		}
-		return Block{Heading: cmp.Or(call.GetName(), "Tool") + " (" + string(item.Status) + ")", Exact: append(exact, attachments(result.GetAttachments())...)}
-	case transcript.Request:
-		return decisionOf(item).block()
-	default:
-		return Block{Heading: "Note", Prose: tui.Style{}.Remark(event)}
+		fold.Trim(len(placed))
+	})
+	for _, item := range fold.Items() {
+		visit(item)
 	}
+	return first, state, err
 }
 
-func callTexts(call *sessionv1.ToolCall) (texts []string) {
-	if call.GetSubject() != "" {
-		texts = append(texts, tui.Command(call.GetSubject()))
+func about(id string, first *sessionv1.Event, state *sessionv1.State) string {
+	facts := []string{"Session " + id, timeOf(first).Format(timeFormat)}
+	if agent := state.GetAgent(); agent.GetName() != "" {
+		facts = append(facts, agent.GetName()+" "+agent.GetModel())
 	}
-	if call.GetInputJson() != "" && tui.NeedsInput(call) {
-		texts = append(texts, tui.Command(call.GetInputJson()))
+	if first.GetSeq() > 1 {
+		facts = append(facts, fmt.Sprintf("the events before number %d were no longer kept", first.GetSeq()))
 	}
-	return append(texts, diffs(call.GetDiffs())...)
+	return tui.Line(strings.Join(facts, " · "))
 }
-
-func diffs(changes []*sessionv1.FileDiff) (texts []string) {
-	for _, change := range changes {
-		texts = append(texts, tui.Text(change.GetPath()+"\n"+change.GetPatch()))
-	}
-	return texts
-}
-
-func attachments(files []*sessionv1.Attachment) (texts []string) {
-	for _, file := range files {
-		texts = append(texts, tui.Line("attachment: "+file.GetName()+" "+file.GetMediaType()))
-	}
-	return texts
-}
-
-func timeOf(event *sessionv1.Event) time.Time { return time.UnixMilli(event.GetTimeUnixMs()).UTC() }

@@ -1,9 +1,14 @@
 package export_test
 
 import (
+	"fmt"
+	"io"
+	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
+	"weak"
 
 	"golang.org/x/net/html"
 
@@ -12,13 +17,20 @@ import (
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
-func sessionOf(events ...*sessionv1.Event) *export.Session {
-	session := export.New("abc")
-	for i, event := range events {
-		event.Seq, event.TimeUnixMs = uint64(i+1), int64(i)*1000
-		session.Add(event)
+func exported(t *testing.T, options export.Options, events ...*sessionv1.Event) string {
+	t.Helper()
+	var out strings.Builder
+	err := export.Write(&out, "abc", options, func(visit func(*sessionv1.Event)) error {
+		for i, event := range events {
+			event.Seq, event.TimeUnixMs = uint64(i+1), int64(i)*1000
+			visit(event)
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
 	}
-	return session
+	return out.String()
 }
 
 func reply(text string) *sessionv1.Event {
@@ -38,16 +50,15 @@ func resolved(resolution *sessionv1.Resolution) *sessionv1.Event {
 
 func TestMarkupStaysTextInAPage(t *testing.T) {
 	const markup = `</pre></title><script>alert(1)</script><img src=x onerror="alert(1)">`
-	var page strings.Builder
-	err := sessionOf(
+	page := exported(t, export.Options{Format: export.HTML},
 		&sessionv1.Event{Body: &sessionv1.Event_State{State: &sessionv1.State{Title: markup, Agent: &sessionv1.Agent{Name: markup}}}},
 		&sessionv1.Event{Body: &sessionv1.Event_Prompt{Prompt: &sessionv1.Prompt{Text: markup, Sender: &relayv1.Sender{Name: markup}}}},
 		&sessionv1.Event{Body: &sessionv1.Event_ToolResult{ToolResult: &sessionv1.ToolResult{Output: markup}}},
 		reply(markup), request("r", markup+"\u202e"),
-	).Transcript().WriteHTML(&page)
-	root, parseErr := html.Parse(strings.NewReader(page.String()))
-	if err != nil || parseErr != nil {
-		t.Fatal(err, parseErr)
+	)
+	root, err := html.Parse(strings.NewReader(page))
+	if err != nil {
+		t.Fatal(err)
 	}
 	var text string
 	for node := range root.Descendants() {
@@ -72,23 +83,21 @@ func TestMarkupStaysTextInMarkdown(t *testing.T) {
 		"  ```\n<b> ```\n":                    "> ````\n> <b> ```\n> ````\n",
 		"red \x1b[31mtext\x1b]0;x\a\r<b>\r\n": "> red text&lt;U+001B>]0;x&lt;U+0007>&lt;U+000D>&lt;b>\n",
 	} {
-		var out strings.Builder
-		if err := sessionOf(reply(text)).Transcript().WriteMarkdown(&out); err != nil || !strings.HasSuffix(out.String(), "## Agent\n\n"+want) {
-			t.Errorf("%q became %q (%v)", text, out.String(), err)
+		if out := exported(t, export.Options{Format: export.Markdown}, reply(text)); !strings.HasSuffix(out, "## Agent\n\n"+want) {
+			t.Errorf("%q became %q", text, out)
 		}
 	}
 }
 
 func TestAnAuditSaysWhoAllowedWhatAndWhen(t *testing.T) {
-	var out strings.Builder
-	err := sessionOf(
+	out := exported(t, export.Options{Format: export.Markdown, Audit: true},
 		request("a", "make"), request("b", "rm -r /"), request("c", "ls"), reply("not a decision"),
 		resolved(&sessionv1.Resolution{
 			RequestId: "a", Outcome: sessionv1.Resolution_OUTCOME_ALLOWED, OptionId: "always", EditedInputJson: `{"command":"make test"}`,
 			Sender: &relayv1.Sender{Id: "0123456789", Name: "ada@laptop", Role: relayv1.Role_ROLE_OWNER},
 		}),
 		resolved(&sessionv1.Resolution{RequestId: "b", Outcome: sessionv1.Resolution_OUTCOME_DENIED, Message: "no"}),
-	).Audit().WriteMarkdown(&out)
+	)
 	want := strings.ReplaceAll(`# Decisions: Perch session
 
 Session abc · 1970-01-01 00:00:00 UTC
@@ -117,7 +126,48 @@ rm -r /
 ls
 '''
 `, "'", "`")
-	if err != nil || out.String() != want {
-		t.Errorf("got %v:\n%s", err, out.String())
+	if out != want {
+		t.Errorf("got:\n%s", out)
+	}
+}
+
+func TestALongSessionComesOutWholeAndInOrder(t *testing.T) {
+	const count, asked, decided = 9000, 2500, 7000
+	events := []*sessionv1.Event{{Body: &sessionv1.Event_Prompt{Prompt: &sessionv1.Prompt{CommandId: "never taken", Text: "line last"}}}}
+	var want []string
+	for i := range count {
+		events, want = append(events, reply(fmt.Sprint("line ", i))), append(want, fmt.Sprint("line ", i))
+		switch i {
+		case asked:
+			events, want = append(events, request("r", "make")), append(want, "Bash: denied")
+		case decided:
+			events = append(events, resolved(&sessionv1.Resolution{RequestId: "r", Outcome: sessionv1.Resolution_OUTCOME_DENIED}))
+		}
+	}
+	events = append(events, &sessionv1.Event{Body: &sessionv1.Event_State{State: &sessionv1.State{Title: "Named late"}}})
+	out := exported(t, export.Options{Format: export.Markdown}, events...)
+	got := regexp.MustCompile(`line \w+|Bash: \w+`).FindAllString(out, -1)
+	if !strings.HasPrefix(out, "# Named late\n") || !slices.Equal(got, append(want, "line last")) {
+		t.Errorf("got %d items, want %d, under %.30q", len(got), len(want)+1, out)
+	}
+}
+
+func TestAnExportLetsGoOfWhatItHasWritten(t *testing.T) {
+	err := export.Write(io.Discard, "abc", export.Options{Format: export.HTML}, func(visit func(*sessionv1.Event)) error {
+		var early weak.Pointer[sessionv1.Event]
+		for seq := range uint64(5000) {
+			event := reply("text")
+			if event.Seq = seq + 1; seq == 1 {
+				early = weak.Make(event)
+			}
+			visit(event)
+		}
+		if runtime.GC(); early.Value() != nil {
+			t.Error("an early event is still held")
+		}
+		return nil
+	})
+	if err != nil {
+		t.Error(err)
 	}
 }

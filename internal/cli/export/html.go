@@ -5,16 +5,14 @@ import (
 	_ "embed"
 	"fmt"
 	"html"
-	"io"
 )
 
 //go:embed page.css
 var style string
 
-// WriteHTML writes the document as one page that runs and loads nothing.
-func (d Document) WriteHTML(w io.Writer) error {
-	out, text := bufio.NewWriter(w), html.EscapeString
-	fmt.Fprintf(out, `<!doctype html>
+// htmlHead begins a page that runs and loads nothing.
+func htmlHead(title, about string) string {
+	return fmt.Sprintf(`<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'">
@@ -23,20 +21,21 @@ func (d Document) WriteHTML(w io.Writer) error {
 <style>%[2]s</style>
 <h1 dir="auto">%[1]s</h1>
 <p class="about">%[3]s</p>
-`, text(d.Title), style, text(d.About))
-	for _, block := range d.Blocks {
-		class := string(block.Kind)
-		if block.Nested {
-			class += " nested"
-		}
-		fmt.Fprintf(out, "<section class=\"%s\">\n<h2>%s</h2>\n", class, text(block.Heading))
-		for _, exact := range block.Exact {
-			fmt.Fprintf(out, "<pre>\n%s</pre>\n", text(exact))
-		}
-		if block.Prose != "" {
-			fmt.Fprintf(out, "<p dir=\"auto\">%s</p>\n", text(block.Prose))
-		}
-		out.WriteString("</section>\n")
+`, html.EscapeString(title), style, html.EscapeString(about))
+}
+
+func htmlBlock(out *bufio.Writer, b block) {
+	text := html.EscapeString
+	class := string(b.Kind)
+	if b.Nested {
+		class += " nested"
 	}
-	return out.Flush()
+	fmt.Fprintf(out, "<section class=\"%s\">\n<h2>%s</h2>\n", class, text(b.Heading))
+	for _, exact := range b.Exact {
+		fmt.Fprintf(out, "<pre>\n%s</pre>\n", text(exact))
+	}
+	if b.Prose != "" {
+		fmt.Fprintf(out, "<p dir=\"auto\">%s</p>\n", text(b.Prose))
+	}
+	out.WriteString("</section>\n")
 }

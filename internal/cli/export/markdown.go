@@ -3,38 +3,42 @@ package export
 import (
 	"bufio"
 	"fmt"
-	"io"
 	"strings"
 )
 
-// WriteMarkdown writes the document as Markdown with no HTML, image or hidden
-// link. Prose is quoted, so that it cannot pass for a heading of ours.
-func (d Document) WriteMarkdown(w io.Writer) error {
-	out := bufio.NewWriter(w)
-	inert := strings.NewReplacer("<", "&lt;", "](", `]\(`, "]:", `]\:`, "~~~", `\~\~\~`)
-	fmt.Fprintf(out, "# %s\n\n%s\n", inert.Replace(d.Title), inert.Replace(d.About))
-	for _, block := range d.Blocks {
-		level := "##"
-		if block.Nested {
-			level = "###"
-		}
-		fmt.Fprintf(out, "\n%s %s\n", level, inert.Replace(block.Heading))
-		for _, exact := range block.Exact {
-			fmt.Fprintf(out, "\n%s", fenced("", exact))
-		}
-		if block.Prose != "" {
-			out.WriteByte('\n')
-		}
-		for line := range strings.Lines(refenced(block.Prose, inert)) {
-			fmt.Fprintf(out, "> %s\n", strings.TrimSuffix(line, "\n"))
-		}
+// inertMarkdown leaves no HTML, image or hidden link.
+func inertMarkdown(text string) string {
+	for _, pair := range [][2]string{{"<", "&lt;"}, {"](", `]\(`}, {"]:", `]\:`}, {"~~~", `\~\~\~`}} {
+		text = strings.ReplaceAll(text, pair[0], pair[1])
 	}
-	return out.Flush()
+	return text
+}
+
+func markdownHead(title, about string) string {
+	return fmt.Sprintf("# %s\n\n%s\n", inertMarkdown(title), inertMarkdown(about))
+}
+
+// markdownBlock quotes prose, so that it cannot pass for a heading of ours.
+func markdownBlock(out *bufio.Writer, b block) {
+	level := "##"
+	if b.Nested {
+		level = "###"
+	}
+	fmt.Fprintf(out, "\n%s %s\n", level, inertMarkdown(b.Heading))
+	for _, exact := range b.Exact {
+		fmt.Fprintf(out, "\n%s", fenced("", exact))
+	}
+	if b.Prose != "" {
+		out.WriteByte('\n')
+	}
+	for line := range strings.Lines(refenced(b.Prose)) {
+		fmt.Fprintf(out, "> %s\n", strings.TrimSuffix(line, "\n"))
+	}
 }
 
 // refenced makes prose inert and leaves its code as it is. It draws every fence
 // anew, so that a reader cannot disagree about where the code ends.
-func refenced(prose string, inert *strings.Replacer) string {
+func refenced(prose string) string {
 	var out, code strings.Builder
 	var fence, language string
 	for line := range strings.Lines(prose) {
@@ -45,9 +49,9 @@ func refenced(prose string, inert *strings.Replacer) string {
 		case fence == "" && len(ticks) >= len("```") && !strings.Contains(info, "`"):
 			fence, language = ticks, info
 		case fence == "":
-			out.WriteString(inert.Replace(line))
+			out.WriteString(inertMarkdown(line))
 		case info == "" && len(ticks) >= len(fence):
-			out.WriteString(fenced(inert.Replace(language), code.String()))
+			out.WriteString(fenced(inertMarkdown(language), code.String()))
 			code.Reset()
 			fence = ""
 		default:
