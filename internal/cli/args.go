@@ -115,10 +115,12 @@ func (a *app) readStdin(ctx context.Context, limit int64, read func(io.Reader) (
 	switch {
 	case int64(len(text)) > limit:
 		return "", fmt.Errorf("standard input is longer than the limit of %d KiB", limit>>10)
-	case !utf8.ValidString(text) || strings.ContainsRune(text, 0):
+	case !utf8.ValidString(text):
 		return "", errNotUTF8
+	case strings.ContainsRune(text, 0):
+		return "", errors.New("standard input has NUL bytes, as a binary file does; give text in UTF-8")
 	}
-	return strings.TrimRight(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), "\n"), nil
+	return strings.TrimRight(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(text), " \t\n"), nil
 }
 
 func (a *app) stdinIsTerminal() bool {

@@ -102,13 +102,13 @@ func TestStandardInputAsPeopleSaveIt(t *testing.T) {
 	read := func(saved string) (string, error) {
 		return (&app{stdin: strings.NewReader(saved)}).readStdin(t.Context(), 1024, io.ReadAll, "")
 	}
-	for _, saved := range []string{"h\né", "h\né\n", "h\r\né\r\n", "h\ré\r", "\ufeffh\r\né\r\n", "\xff\xfeh\x00\r\x00\n\x00\xe9\x00\r\x00\n\x00", "\xfe\xff\x00h\x00\n\x00\xe9"} {
+	for _, saved := range []string{"h\né", "h\né\n", "h\né \n  \n", "h\r\né\r\n", "h\ré\r", "\ufeffh\r\né\r\n", "\xff\xfeh\x00\r\x00\n\x00\xe9\x00\r\x00\n\x00", "\xfe\xff\x00h\x00\n\x00\xe9"} {
 		if got, err := read(saved); got != "h\né" || err != nil {
 			t.Errorf("%q gives %q, %v", saved, got, err)
 		}
 	}
 	for saved, want := range map[string]string{
-		"caf\xe9": "not UTF-8", "h\x00i\x00": "not UTF-8", strings.Repeat("x", 1025): "limit of 1 KiB", strings.Repeat("x", 1024): "<nil>",
+		"caf\xe9": "not UTF-8", "h\x00i\x00": "NUL bytes", strings.Repeat("x", 1025): "limit of 1 KiB", strings.Repeat("x", 1024): "<nil>",
 	} {
 		if _, err := read(saved); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%.20q gives %v; want %s", saved, err, want)
