@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/perch/perch/client/internal/drafts"
 	"github.com/perch/perch/client/internal/wake"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
@@ -74,6 +75,7 @@ type Viewer struct {
 	// The stream's own.
 	cursor *relayv1.Cursor // nil before the first event
 	first  uint64          // the number that the first event must have, if known
+	ends   drafts.Ends
 
 	changed  wake.Signal
 	mu       sync.Mutex

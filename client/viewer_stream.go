@@ -8,6 +8,7 @@ import (
 	"sync"
 
 	"github.com/perch/perch/client/internal/conn"
+	"github.com/perch/perch/client/internal/drafts"
 	"github.com/perch/perch/client/internal/seal"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
@@ -31,7 +32,7 @@ func (v *Viewer) broke(err error) {
 		v.setLink(LinkStatus{Problem: err})
 		return
 	}
-	v.cursor = nil
+	v.cursor, v.ends = nil, drafts.Ends{}
 	v.outbox.askAgain()
 	v.deliver(Update{Reset: err})
 }
@@ -65,10 +66,7 @@ func (v *Viewer) connection(ctx context.Context, c *conn.Conn) error {
 		case *relayv1.WatchResponse_Presence:
 			v.setLink(LinkStatus{Connected: true, HostOnline: notice.Presence.GetHostOnline()})
 		case *relayv1.WatchResponse_Draft:
-			draft := &sessionv1.Draft{}
-			if openInto(draft, v.remote.readKey, seal.Draft(notice.Draft.GetAfterSeq()), notice.Draft.GetSealed()) == nil {
-				v.deliver(Update{Draft: draft})
-			}
+			v.receiveDraft(notice.Draft)
 		case *relayv1.WatchResponse_Reply:
 			v.outbox.receiveReply(notice.Reply)
 		}
@@ -152,6 +150,7 @@ func (v *Viewer) receiveEvents(envelopes []*relayv1.Event) error {
 	v.mu.Lock()
 	for i, event := range events {
 		v.note(event)
+		v.ends.Note(event)
 		updates[i].Event = event
 	}
 	v.caughtUp = v.opened != nil && last.GetSeq() >= v.opened.Head
@@ -164,6 +163,13 @@ func (v *Viewer) receiveEvents(envelopes []*relayv1.Event) error {
 		}
 	}
 	return nil
+}
+
+func (v *Viewer) receiveDraft(envelope *relayv1.Draft) {
+	piece := drafts.Piece{After: envelope.GetAfterSeq(), Draft: &sessionv1.Draft{}}
+	if openInto(piece.Draft, v.remote.readKey, seal.Draft(piece.After), envelope.GetSealed()) == nil && !v.ends.Overtook(piece) {
+		v.deliver(Update{Draft: piece.Draft})
+	}
 }
 
 // setLink delivers the status if it has changed, or after other updates.

@@ -80,11 +80,33 @@ func (s *Set) Finish(event *sessionv1.Event) {
 			return it.id == body.Thinking.GetItemId()
 		case *sessionv1.Event_ToolResult:
 			return it.id == body.ToolResult.GetCallId()
-		case *sessionv1.Event_TurnEnd:
-			return it.parent == ""
 		}
-		return event.GetEnd() != nil
+		return endsAll(event, it.parent != "")
 	})
+}
+
+// endsAll reports whether an event ends every draft of the agent's, or of its subagents'.
+func endsAll(event *sessionv1.Event, ofSubagents bool) bool {
+	return event.GetTurnEnd() != nil && !ofSubagents || event.GetEnd() != nil || event.GetDivider().GetKind() == sessionv1.Divider_KIND_CONTINUED
+}
+
+// Ends tells a viewer which drafts have been overtaken. Events and drafts cross a
+// relay by different ways, and nothing would end a draft that came after its end.
+type Ends struct{ agent, subagents uint64 }
+
+// Note takes the next event.
+func (e *Ends) Note(event *sessionv1.Event) {
+	if endsAll(event, false) {
+		e.agent = event.GetSeq()
+	}
+	if endsAll(event, true) {
+		e.subagents = event.GetSeq()
+	}
+}
+
+// Overtook reports whether a piece's item has already ended.
+func (e *Ends) Overtook(piece Piece) bool {
+	return piece.After < e.subagents || piece.After < e.agent && piece.Draft.GetParentId() == ""
 }
 
 // A Piece is a draft and the event that it must follow.
