@@ -26,6 +26,10 @@ const (
 	lastResend  = 15 * time.Second
 )
 
+// envelopeRoom is what a command leaves of its limit for the envelope, which a
+// relay counts too.
+const envelopeRoom = 1 << 10
+
 // A Pending is a command on its way.
 type Pending struct {
 	// ID is the command's id, by which the log's events name it.
@@ -101,8 +105,8 @@ func (o *outbox) add(command *sessionv1.Command) (*Pending, error) {
 		}
 	}
 	switch o.seal(p); {
-	case len(p.sealed.GetPayload()) > limits.Command:
-		return nil, fmt.Errorf("the command is larger than the limit of %d MiB, attachments included", limits.Command>>20)
+	case len(p.sealed.GetPayload()) > limits.Command-envelopeRoom:
+		return nil, rules.TooLarge()
 	case size > limits.Inbox:
 		return nil, fmt.Errorf("more than %d MiB of commands are already waiting for the host", limits.Inbox>>20)
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -17,14 +18,16 @@ import (
 	"github.com/perch/perch/client/internal/home"
 	"github.com/perch/perch/client/internal/seal"
 	"github.com/perch/perch/internal/ids"
+	"github.com/perch/perch/internal/limits"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
-// A laxRelay checks nothing, and hands its host whatever the test gives it.
+// A laxRelay checks nothing, and hands its host and its viewer whatever the test gives it.
 type laxRelay struct {
 	relayv1.UnimplementedRelayServiceServer
 	deliveries chan *relayv1.Delivery
+	frames     chan *relayv1.WatchResponse
 }
 
 func (*laxRelay) IssueToken(context.Context, *relayv1.IssueTokenRequest) (*relayv1.IssueTokenResponse, error) {
@@ -59,15 +62,59 @@ func (r *laxRelay) Host(stream relayv1.RelayService_HostServer) error {
 	return nil
 }
 
-func TestTheHostTrustsNoRelayWithCommands(t *testing.T) {
+func (r *laxRelay) Watch(_ *relayv1.WatchRequest, stream relayv1.RelayService_WatchServer) error {
+	for {
+		select {
+		case frame := <-r.frames:
+			stream.Send(frame)
+		case <-stream.Context().Done():
+			return nil
+		}
+	}
+}
+
+func newLaxStage(t *testing.T) (*stage, *laxRelay) {
 	t.Parallel()
-	lax, server, listener := &laxRelay{deliveries: make(chan *relayv1.Delivery, 32)}, grpc.NewServer(), must(net.Listen("tcp", "127.0.0.1:0"))
+	lax := &laxRelay{deliveries: make(chan *relayv1.Delivery, 32), frames: make(chan *relayv1.WatchResponse, 32)}
+	server, listener := grpc.NewServer(), must(net.Listen("tcp", "127.0.0.1:0"))
 	relayv1.RegisterRelayServiceServer(server, lax)
 	go server.Serve(listener)
 	t.Cleanup(server.Stop)
 	s := &stage{T: t, home: t.TempDir(), folder: t.TempDir()}
 	s.client = s.open(s.home)
 	must(0, home.Home(s.home).SaveLogin(home.NewDevice("http://"+listener.Addr().String())))
+	return s, lax
+}
+
+func TestADraftThatComesAfterItsEndIsNotShown(t *testing.T) {
+	s, lax := newLaxStage(t)
+	session := must(s.client.NewSessionID())
+	key := must(home.Home(s.home).Keys())[0].ReadKey(session)
+	event := func(seq uint64, event *sessionv1.Event) {
+		id := uuid.New()
+		lax.frames <- &relayv1.WatchResponse{Events: []*relayv1.Event{{Seq: seq, Id: id[:], Sealed: key.Seal(seal.Event(seq, id.String()), must(proto.Marshal(event)))}}}
+	}
+	draft := func(after uint64, parent, text string) {
+		body := must(proto.Marshal(&sessionv1.Draft{ParentId: parent, Offset: 1 << 20, Text: text}))
+		lax.frames <- &relayv1.WatchResponse{Notice: &relayv1.WatchResponse_Draft{Draft: &relayv1.Draft{AfterSeq: after, Sealed: key.Seal(seal.Draft(after), body)}}}
+	}
+	lax.frames <- &relayv1.WatchResponse{Notice: &relayv1.WatchResponse_Opened{Opened: &relayv1.Opened{HeartbeatMs: 600_000}}}
+	event(1, &sessionv1.Event{Body: &sessionv1.Event_TurnEnd{TurnEnd: &sessionv1.TurnEnd{}}})
+	draft(0, "", "ended with its turn, ")
+	draft(0, "task", "a subagent's, ")
+	draft(1, "", "the next turn's, ")
+	event(2, &sessionv1.Event{Body: &sessionv1.Event_End{End: &sessionv1.End{}}})
+	draft(1, "task", "ended with its agent, ")
+	draft(2, "", "the next run's")
+	v := s.watch(session, client.WatchOptions{From: 1})
+	s.await("the last draft", func() bool { return strings.HasSuffix(v.drafted(), "run's") })
+	if got := v.drafted(); got != "a subagent's, the next turn's, the next run's" {
+		t.Errorf("the viewer was shown %q", got)
+	}
+}
+
+func TestTheHostTrustsNoRelayWithCommands(t *testing.T) {
+	s, lax := newLaxStage(t)
 	p, account := s.host(), must(home.Home(s.home).Keys())[0]
 	session := p.host.ID()
 
@@ -111,7 +158,7 @@ func TestTheHostTrustsNoRelayWithCommands(t *testing.T) {
 	}
 	lax.deliveries <- &relayv1.Delivery{Id: "revocation", RevokedId: revoked.GetId()}
 	deliver(unreadable...)
-	deliver(genuine, genuine, allow, expired, from(revoked, prompt("revoked")), from(guest, prompt("last")))
+	deliver(genuine, genuine, allow, expired, from(guest, prompt(strings.Repeat("x ", limits.Command/2))), from(revoked, prompt("revoked")), from(guest, prompt("last")))
 	s.await("the last prompt", func() bool { return slices.Contains(p.heard(), "last") })
 	if got := p.heard(); !slices.Equal(got, []string{"genuine", "last"}) || len(decided) > 0 || p.host.Unreadable() != len(unreadable) {
 		t.Errorf("the agent heard %q and %d decisions; %d commands were unreadable", got, len(decided), p.host.Unreadable())

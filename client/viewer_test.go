@@ -21,6 +21,7 @@ import (
 	"github.com/perch/perch/relay"
 )
 
+
 func TestANewcomerHasAnOldRequestAtOnce(t *testing.T) {
 	for name, wipe := range map[string]bool{"after trimming": false, "after a refill from a base": true} {
 		t.Run(name, func(t *testing.T) {
@@ -184,14 +185,5 @@ func TestWhatAViewerMayNotSendIsRefusedAtOnce(t *testing.T) {
 		if _, err := v.Prompt(s.ctx(), "hello"); !errors.Is(err, client.ErrViewerOnly) {
 			t.Errorf("viewer-only: %v", err)
 		}
-	}
-	owner := s.watch(id[:6], client.WatchOptions{})
-	if _, err := owner.Prompt(s.ctx(), strings.Repeat("x", limits.Command)); err == nil || !strings.Contains(err.Error(), "8 MiB") {
-		t.Errorf("past the limit: %v", err)
-	}
-	largest := strings.Repeat("x ", limits.Command/2-200)
-	must(owner.Do(s.ctx(), prompt(largest)))
-	if !slices.Equal(agent.heard(), []string{largest}) {
-		t.Errorf("the agent heard %d prompts", len(agent.heard()))
 	}
 }

@@ -41,7 +41,9 @@ func ValidText(text string) string { return strings.ToValidUTF8(text, "\uFFFD") 
 // drops attachments' data, then cuts the middle of the longest texts, and only
 // then the ends of long lists.
 func Shorten(event *sessionv1.Event) *sessionv1.Event {
-	short := proto.CloneOf(event)
+	// A field that this version does not know could not be cut.
+	short := &sessionv1.Event{}
+	_ = proto.UnmarshalOptions{DiscardUnknown: true}.Unmarshal(Marshal(event), short) // It was just encoded.
 	short.Shortened = true
 	Walk(short.ProtoReflect(), func(m protoreflect.Message, field protoreflect.FieldDescriptor) {
 		if field.Kind() == protoreflect.BytesKind {

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -37,7 +38,7 @@ func (s *Session) Receive(order Order) (private *sessionv1.Receipt) {
 	if previous := order.GetPreviousId(); s.ended || previous != "" && !s.inbound.Has(key(previous)) {
 		return nil
 	}
-	refused := cmp.Or(s.Forbid(order), s.lapsed(order), s.overloaded(order))
+	refused := cmp.Or(s.Forbid(order), oversized(order), s.lapsed(order), s.overloaded(order))
 	if refused == nil {
 		refused = s.accept(order)
 	}
@@ -96,6 +97,19 @@ func (s *Session) enqueue(order Order) *Job {
 	job := &Job{Order: order, size: proto.Size(order.Command)}
 	s.jobs = append(s.jobs, job)
 	return job
+}
+
+// oversized holds the limit also for the keyboard, and behind a relay that does not.
+func oversized(order Order) *sessionv1.Receipt {
+	if proto.Size(&sessionv1.Command{Body: order.GetBody()}) > limits.Command {
+		return refusal(sessionv1.Receipt_REASON_INVALID, "%v", TooLarge())
+	}
+	return nil
+}
+
+// TooLarge returns the error for a command past its limit.
+func TooLarge() error {
+	return fmt.Errorf("the command is larger than the limit of %d MiB, attachments included", limits.Command>>20)
 }
 
 // overloaded bounds the queue. Answers are bounded by the open requests, and
