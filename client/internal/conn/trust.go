@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/tls"
 	"crypto/x509"
+	"crypto/x509/pkix"
 	"encoding/pem"
 	"errors"
 	"fmt"
@@ -76,11 +77,17 @@ func explainCertificate(err error) error {
 	if !ok || len(failure.UnverifiedCertificates) == 0 {
 		return nil
 	}
-	advice := "if your organisation has its own certificate authority, give that with --ca FILE"
-	if _, wrongName := errors.AsType[x509.HostnameError](err); wrongName {
-		advice = "use a name that it is valid for"
-	} else if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
-		advice = "check this machine's clock, or have the certificate renewed"
+	if wrong, ok := errors.AsType[x509.HostnameError](err); ok {
+		return fmt.Errorf("its certificate is not for %s; use the name that it is for", wrong.Host)
 	}
-	return fmt.Errorf("its certificate, issued by %q, is not trusted (%w); %s", failure.UnverifiedCertificates[0].Issuer, failure.Err, advice)
+	if invalid, ok := errors.AsType[x509.CertificateInvalidError](err); ok && invalid.Reason == x509.Expired {
+		return errors.New("its certificate is out of date; renew it, or check this machine's clock")
+	} else if ok {
+		return fmt.Errorf("its certificate is not valid: %w", invalid)
+	}
+	issuer := failure.UnverifiedCertificates[0].Issuer
+	if issuer.CommonName != "" {
+		issuer = pkix.Name{CommonName: issuer.CommonName}
+	}
+	return fmt.Errorf("its certificate, issued by %.64q, is not trusted; to trust that issuer, add --ca FILE", issuer.String())
 }
