@@ -29,7 +29,8 @@ type Options struct {
 	// AllowPlaintext accepts an http:// relay that is not on loopback.
 	AllowPlaintext bool
 	// StartLocalRelay is called, with no login, when the local relay does not
-	// answer, and returns once it does. The default runs "perch relay start".
+	// answer and has not been stopped since Open. It returns once the relay
+	// answers. The default runs "perch relay start".
 	StartLocalRelay func(context.Context) error
 }
 
@@ -40,6 +41,8 @@ type Client struct {
 	home    home.Home
 	given   conn.Trust
 	kept    keptTrust
+	// earlierStop tells a stop of the local relay that came before Open from a later one.
+	earlierStop string
 }
 
 // Open opens the state folder, and makes the account key on first use. It does
@@ -58,6 +61,7 @@ func Open(options Options) (*Client, error) {
 		return nil, fmt.Errorf("cannot get the account key: %w", err)
 	}
 	c := &Client{options: options, home: dir}
+	c.earlierStop = readText(c.localStopFile())
 	if err := c.loadTrust(); err != nil {
 		return nil, err
 	}

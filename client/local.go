@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -21,11 +22,38 @@ type LocalRelay struct {
 	Socket string
 	// URLFile is where it writes its public URL, before it listens on Socket.
 	URLFile string
+	// StopFile holds a new text after each "perch relay stop".
+	StopFile string
+	// earlierStop is what it held when the Client was opened.
+	earlierStop string
 
 	// User, Device and Fingerprint are the owner, whom it signs in.
 	User        string
 	Device      *relayv1.Sender
 	Fingerprint []byte
+}
+
+// ErrRelayStopped is why a client that was already open does not start the local
+// relay again.
+var ErrRelayStopped = errors.New(`the local relay was stopped; "perch relay start" starts it again`)
+
+// MayStart overrides a stop from before the Client was opened, and returns
+// ErrRelayStopped after a later one.
+func (l LocalRelay) MayStart() error {
+	switch stop := readText(l.StopFile); stop {
+	case "":
+	case l.earlierStop:
+		_ = os.Remove(l.StopFile) // Another client may have.
+	default:
+		return ErrRelayStopped
+	}
+	return nil
+}
+
+// readText returns a small file's text, or "" if there is none.
+func readText(path string) string {
+	text, _ := os.ReadFile(path)
+	return strings.TrimSpace(string(text))
 }
 
 // Local describes the local relay.
@@ -39,7 +67,7 @@ func (c *Client) Local() (LocalRelay, error) {
 		return LocalRelay{}, err
 	}
 	local := LocalRelay{
-		Dir: c.home.Path("local"), Socket: c.localSocket(), URLFile: c.localURLFile(),
+		Dir: c.home.Path("local"), Socket: c.localSocket(), URLFile: c.localURLFile(), StopFile: c.localStopFile(), earlierStop: c.earlierStop,
 		User: device.User, Device: device.Sender(), Fingerprint: account.Fingerprint(),
 	}
 	if err := os.MkdirAll(local.Dir, 0o700); err != nil {
@@ -72,6 +100,8 @@ func (c *Client) makeSocketDir() error {
 	return os.Chmod(dir, 0o700) //nolint:gosec // A folder needs its search bit.
 }
 
+func (c *Client) localStopFile() string { return c.home.Path("local", "stopped") }
+
 func (c *Client) localURLFile() string { return c.home.Path("local", "url") }
 
 func (c *Client) localURL() (string, error) {
@@ -85,6 +115,13 @@ func (c *Client) ensureLocalRelay(ctx context.Context) error {
 	}
 	if probe, err := new(net.Dialer).DialContext(ctx, "unix", c.localSocket()); err == nil {
 		return probe.Close()
+	}
+	local, err := c.Local()
+	if err == nil {
+		err = local.MayStart()
+	}
+	if err != nil {
+		return err
 	}
 	if c.options.StartLocalRelay != nil {
 		return c.options.StartLocalRelay(ctx)

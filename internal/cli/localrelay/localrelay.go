@@ -29,19 +29,10 @@ import (
 )
 
 // A Relay is a handle on the local relay, running or not.
-type Relay struct {
-	client.LocalRelay
-	// earlierStop tells a Stop from before this handle was made, which Start
-	// overrides, from a later one, which it obeys.
-	earlierStop string
-}
+type Relay struct{ client.LocalRelay }
 
 // New returns a handle on the relay that local describes.
-func New(local client.LocalRelay) *Relay {
-	r := &Relay{LocalRelay: local}
-	r.earlierStop = r.read("stopped")
-	return r
-}
+func New(local client.LocalRelay) *Relay { return &Relay{local} }
 
 // Home returns the state folder that the relay belongs to.
 func (r *Relay) Home() string { return filepath.Dir(r.Dir) }

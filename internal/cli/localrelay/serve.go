@@ -122,7 +122,7 @@ func (s *server) run(ctx context.Context, idle time.Duration) string {
 		}
 		_, missing := os.Lstat(s.Socket)
 		switch {
-		case s.read("stopped") != "":
+		case readText(s.StopFile) != "":
 			return "it was stopped"
 		case missing != nil || s.read("port") == "":
 			return "its socket or its folder was deleted"

@@ -15,20 +15,14 @@ import (
 // patience bounds a wait for the relay's process to come or go.
 const patience = 20 * time.Second
 
-// ErrStopped is why a client that was running does not start the relay again.
-var ErrStopped = errors.New(`the local relay was stopped; "perch relay start" starts it again`)
-
 // Start returns once the relay answers, starting it if need be.
 func (r *Relay) Start(ctx context.Context) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, patience, fmt.Errorf("the local relay does not answer; its log is %s", r.path("log")))
 	defer cancel()
 	var exited <-chan error // nil unless a process of ours is starting
 	for {
-		switch stop := r.read("stopped"); {
-		case stop != "" && stop != r.earlierStop:
-			return ErrStopped
-		case stop != "":
-			os.Remove(r.path("stopped"))
+		if err := r.MayStart(); err != nil {
+			return err
 		}
 		if r.answers() {
 			return nil
@@ -84,11 +78,11 @@ func (r *Relay) Stop(ctx context.Context) (bool, error) {
 	defer cancel()
 	wasRunning := r.locked("lock")
 	stop := rand.Text()
-	if err := writeText(r.path("stopped"), stop); err != nil {
+	if err := writeText(r.StopFile, stop); err != nil {
 		return wasRunning, err
 	}
 	// A new client may override the stop at any moment.
-	for r.locked("lock") && r.read("stopped") == stop {
+	for r.locked("lock") && readText(r.StopFile) == stop {
 		if err := pause(ctx); err != nil {
 			return wasRunning, err
 		}
