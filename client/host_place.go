@@ -51,13 +51,18 @@ func (c *Client) placeFor(ctx context.Context, options HostOptions) (p place, er
 		}
 		p.takeUp(earlier, options)
 	}
-	if p.id != "" {
-		if _, err := c.accountOf(p.id); err == nil {
-			return p, nil
-		}
-		p.news = fmt.Sprintf("Session %s cannot go on, since this device no longer has its key. This is a new session.", p.id)
+	keyless := p.id
+	if _, err := c.accountOf(p.id); p.id != "" && err == nil {
+		return p, nil
 	}
-	p.id, err = c.NewSessionID()
+	switch p.id, err = c.NewSessionID(); {
+	case err != nil || keyless == "":
+	case options.ID != "":
+		p.news = fmt.Sprintf("Session %s cannot go on, since this device no longer has its key. This is a new session.", keyless)
+	default:
+		p.news = fmt.Sprintf("Session %s goes on as this one, with no links, since this device no longer has its key.", keyless)
+		err = journal.Move(c.journalDir(keyless), c.journalDir(p.id))
+	}
 	return p, err
 }
 

@@ -148,24 +148,3 @@ func (s *SignOn) Finish(ctx context.Context, code string, options LoginOptions) 
 	}
 	return s.client.spendInvite(ctx, s.device, invite, options)
 }
-
-// Logout revokes this device and its links, and goes back to the local relay. If
-// the relay cannot be told, the login stays.
-func (c *Client) Logout(ctx context.Context) error {
-	device, err := c.home.Device()
-	if err == nil {
-		err = c.RevokeDevice(ctx, device.Sender().GetId())
-	}
-	if err != nil && !conn.Because(err, relayv1.Refusal_REASON_BAD_CREDENTIAL) {
-		return err
-	}
-	return c.ForgetLogin()
-}
-
-// ForgetLogin is Logout without telling the relay, where the device stays listed.
-func (c *Client) ForgetLogin() error {
-	if !c.LoggedIn() {
-		return ErrNotLoggedIn
-	}
-	return c.home.ForgetLogin()
-}

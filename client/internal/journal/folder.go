@@ -86,6 +86,16 @@ func Remove(dir string, first func() error) error {
 	return os.RemoveAll(dir)
 }
 
+// Move gives a journal that is not open, history and all, to another session.
+func Move(dir, to string) error {
+	held, err := lock(dir)
+	// Windows moves no folder that holds an open file.
+	if err := errors.Join(err, held.Close()); err != nil {
+		return err
+	}
+	return os.Rename(dir, to)
+}
+
 func lock(dir string) (*flock.Flock, error) {
 	held := flock.New(filepath.Join(dir, "lock"))
 	locked, err := held.TryLock()

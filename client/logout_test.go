@@ -1,0 +1,51 @@
+package client_test
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/perch/perch/client"
+	"github.com/perch/perch/client/internal/home"
+	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
+	"github.com/perch/perch/relay"
+)
+
+func TestLogoutRemovesTheKeyUnlessItIsTheOnlyCopy(t *testing.T) {
+	s := newStage(t)
+	key := must(home.Home(s.home).Keys())[0]
+	logOut := func(dir string, options client.LogoutOptions, wantRemoved bool) {
+		t.Helper()
+		removed := must(s.open(dir).Logout(s.ctx(), options))
+		if has := slices.Contains(must(home.Home(dir).Keys()), key); removed != wantRemoved || has == wantRemoved || s.open(dir).LoggedIn() {
+			t.Errorf("with %+v: says removed is %v, and has the key is %v", options, removed, has)
+		}
+	}
+	paired := func() string {
+		dir := t.TempDir()
+		must(s.open(dir).Login(s.ctx(), must(s.client.Pair(s.ctx())).URL))
+		return dir
+	}
+	logOut(paired(), client.LogoutOptions{KeepKey: true}, false)
+
+	lent := paired()
+	own := must(home.Home(lent).Keys())[1]
+	earlier := s.hostOn(s.open(lent), client.HostOptions{})
+	earlier.Describe(func(agent *sessionv1.Agent) { agent.ConversationId = "the agent's own" })
+	earlier.Reply("before")
+	must(0, earlier.end())
+	logOut(lent, client.LogoutOptions{}, true)
+	if keys := must(home.Home(lent).Keys()); slices.Index(keys, own) != 1 {
+		t.Errorf("the key from before pairing is at %d", slices.Index(keys, own))
+	}
+
+	// The journal needs no key, and goes on as another user's.
+	must(s.open(lent).Login(s.ctx(), must(relay.Invite(s.ctx(), s.config, "grace"))))
+	later := s.hostOn(s.open(lent), client.HostOptions{Continue: true})
+	if later.host.ID() == earlier.host.ID() || later.Previous().GetConversationId() != "the agent's own" {
+		t.Errorf("session %s goes on after %v", later.host.ID(), later.Previous())
+	}
+	link := must(must(s.open(lent).Resolve(s.ctx(), later.host.ID())).Share(s.ctx(), client.ShareOptions{}))
+	s.awaitReply(s.watch(link.URL, client.WatchOptions{From: 1}), "before")
+
+	logOut(s.home, client.LogoutOptions{}, false)
+}
