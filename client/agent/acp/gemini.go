@@ -4,37 +4,73 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
+	"github.com/google/uuid"
 
 	"github.com/perch/perch/client"
+	"github.com/perch/perch/client/agent/internal/adapt"
+	"github.com/perch/perch/client/agent/supervisor"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
 const geminiName = "gemini-cli"
 
-// awaitSafeLoad keeps Gemini CLI from erasing a conversation. Before it loads one,
-// it starts an empty record in a file named for the id and the present minute. In
-// the minute when the conversation began, that is the conversation's own file.
-func awaitSafeLoad(ctx context.Context, session *client.Session, id sdk.SessionId) {
+// guardGeminiLoad keeps Gemini CLI from erasing a conversation. To load one, it
+// first starts an empty record in a file named for the id and the present minute.
+// In the minute when the conversation began, that is the conversation's own file.
+// Later it is a second file, which its next start takes for a broken session and
+// deletes, along with every other of that id. So this waits for a new minute, and
+// loaded removes the second file.
+func guardGeminiLoad(ctx context.Context, session *client.Session, id sdk.SessionId) (loaded func()) {
+	if session.SSH() != "" || uuid.Validate(string(id)) != nil {
+		return func() {}
+	}
 	home, _ := os.UserHomeDir()
-	now := time.Now().UTC()
-	pattern := fmt.Sprintf(".gemini/tmp/*/chats/session-%s-%.8s.jsonl", now.Format("2006-01-02T15-04"), id)
-	if files, _ := fs.Glob(os.DirFS(cmp.Or(os.Getenv("GEMINI_CLI_HOME"), home)), pattern); len(files) == 0 {
-		return
+	home = cmp.Or(os.Getenv("GEMINI_CLI_HOME"), home)
+	files := func(minute string) []string {
+		found, _ := fs.Glob(os.DirFS(home), fmt.Sprintf(".gemini/tmp/*/chats/session-%s-%.8s.jsonl", minute, id))
+		return found
 	}
-	wait := now.Truncate(time.Minute).Add(time.Minute + time.Second).Sub(now)
-	session.Notice(sessionv1.Notice_LEVEL_INFO,
-		fmt.Sprintf("Resuming in %.0f s: Gemini CLI would erase a conversation that it loaded in the minute when it began.", wait.Seconds()))
-	select {
-	case <-time.After(wait):
-	case <-ctx.Done():
+	if now := time.Now().UTC(); len(files(now.Format("2006-01-02T15-04"))) > 0 {
+		wait := now.Truncate(time.Minute).Add(time.Minute + time.Second).Sub(now)
+		session.Notice(sessionv1.Notice_LEVEL_INFO,
+			fmt.Sprintf("Resuming in %.0f s: Gemini CLI would erase a conversation that it loaded in the minute when it began.", wait.Seconds()))
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+		}
 	}
+	before := files("*")
+	return func() {
+		for _, file := range files("*") {
+			if path := filepath.Join(home, file); !slices.Contains(before, file) && isEmptyRecord(path) {
+				_ = os.Remove(path)
+			}
+		}
+	}
+}
+
+// isEmptyRecord reports whether a file has only settings. A message is a line with an id.
+func isEmptyRecord(path string) bool {
+	file, err := os.Open(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	empty := true
+	err = supervisor.Records(file, func(line []byte) {
+		var record struct{ ID string }
+		empty = empty && adapt.Decode(line, &record) && record.ID == ""
+	}, io.Discard, func(string) { empty = false })
+	return empty && err == nil
 }
 
 // isGeminisOwn reports whether Gemini CLI wrote what it replays as a user's words.

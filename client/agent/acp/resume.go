@@ -48,7 +48,11 @@ func (a *agent) resume(ctx context.Context, hello *sdk.InitializeResponse) (_ *o
 		return nil, nil
 	case can.LoadSession:
 		if a.isGemini.Load() {
-			awaitSafeLoad(ctx, a.session, id)
+			defer guardGeminiLoad(ctx, a.session, id)()
+		}
+		// A host that was stopped during the wait must not load after all.
+		if err = ctx.Err(); err != nil {
+			return nil, err
 		}
 		err = a.load(ctx, request, &resumed, string(id) == previous)
 	case can.SessionCapabilities.Resume != nil:
