@@ -8,7 +8,6 @@ package client
 
 import (
 	"context"
-	"errors"
 	"fmt"
 
 	"github.com/perch/perch/client/internal/conn"
@@ -74,6 +73,15 @@ func (c *Client) LoggedIn() bool {
 	return err == nil && device.Relay != ""
 }
 
+// Path returns a path inside the state folder.
+func (c *Client) Path(parts ...string) string { return c.home.Path(parts...) }
+
+// NewSessionID returns an id for HostOptions.ID.
+func (c *Client) NewSessionID() (string, error) {
+	account, err := c.currentAccount()
+	return account.NewSession(), err
+}
+
 // SessionURL returns a session's address, which holds no key.
 func (c *Client) SessionURL(ctx context.Context, id string) (string, error) {
 	relayURL, err := c.publicURL(ctx)
@@ -114,42 +122,4 @@ func (c *Client) accountOf(session string) (seal.Account, error) {
 		}
 	}
 	return seal.Account{}, fmt.Errorf("this device has no key for session %s: check the id (perch ls), or use a whole link to it", session)
-}
-
-// endpoint returns how to reach the relay at a URL, or the local one for "".
-func (c *Client) endpoint(relayURL string) conn.Endpoint {
-	switch {
-	case relayURL == "":
-		return conn.Endpoint{Socket: c.localSocket(), Prepare: c.ensureLocalRelay}
-	case c.options.RelayURL != "":
-		return c.remote(c.options.RelayURL)
-	}
-	if local, _ := c.localURL(); local == relayURL {
-		return conn.Endpoint{URL: relayURL, Trust: conn.Trust{AllowPlaintext: true}, Prepare: c.ensureLocalRelay}
-	}
-	return c.remote(relayURL)
-}
-
-// deviceRelay returns the relay as this device reaches it, for one session, or
-// for none if session is empty.
-func (c *Client) deviceRelay(session string, claim []byte) (*conn.Relay, error) {
-	first, err := c.home.Device()
-	if err != nil {
-		return nil, err
-	}
-	if first.Relay == "" && c.options.RelayURL != "" {
-		return nil, errors.New("a relay address is set, but this device is not logged in; run perch login with a login link first")
-	}
-	secret := func() (string, error) {
-		// A later login replaces the secret, unless it is for another relay, whose
-		// secret this one must never see.
-		latest, err := c.home.Device()
-		if err == nil && c.endpoint(latest.Relay).String() == c.endpoint(first.Relay).String() {
-			return latest.Secret, nil
-		}
-		return first.Secret, nil
-	}
-	return &conn.Relay{
-		Endpoint: c.endpoint(first.Relay), Secret: secret, Session: session, Claim: claim, BackOffDir: c.home.Path("backoff"),
-	}, nil
 }

@@ -3,20 +3,14 @@ package client
 import (
 	"context"
 	"errors"
-	"fmt"
 	"sync"
-	"time"
 
-	"github.com/perch/perch/client/internal/gitinfo"
-	"github.com/perch/perch/client/internal/journal"
 	"github.com/perch/perch/client/internal/rules"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
 // ErrUnsynced means that a session ended before the relay had all of it.
 var ErrUnsynced = errors.New("the relay lacks the session's last events; they are safe in the journal, and perch sync uploads them")
-
-var errStopping = errors.New("the agent is stopping")
 
 // HostOptions configures a Host.
 type HostOptions struct {
@@ -54,6 +48,7 @@ type HostOptions struct {
 
 // A Host runs one agent and owns its session.
 type Host struct {
+	client  *Client
 	session *Session
 	uplink  *uplink
 	status  *statusBoard
@@ -75,7 +70,7 @@ func (c *Client) Host(ctx context.Context, agent Agent, options HostOptions) (*H
 	if err != nil {
 		return nil, err
 	}
-	h := &Host{session: session, uplink: uplink, status: status, done: make(chan struct{})}
+	h := &Host{client: c, session: session, uplink: uplink, status: status, done: make(chan struct{})}
 	go h.run(ctx, agent)
 	return h, nil
 }
@@ -140,87 +135,5 @@ func (h *Host) run(ctx context.Context, agent Agent) {
 		h.err = errors.Join(h.err, err)
 	} else if !flushed {
 		h.err = errors.Join(h.err, ErrUnsynced)
-	}
-}
-
-func (h *Host) runAgent(ctx context.Context, agent Agent) error {
-	ctx, stop := context.WithCancel(ctx)
-	defer stop()
-	err := agent.Start(ctx, h.session)
-	h.session.launched.Store(true)
-	h.session.work.Notify()
-	if err != nil {
-		// A mistyped command must not hide the folder's real session from Continue.
-		return errors.Join(err, h.session.journal.Describe(func(meta *journal.Meta) { meta.NeverRan = h.session.runStart == 0 }))
-	}
-	h.session.change((*rules.Session).Start)
-	var feeder sync.WaitGroup
-	feeder.Go(func() { h.feed(ctx, agent) })
-	err = agent.Wait()
-	stop()
-	feeder.Wait()
-	return err
-}
-
-// feed hands the agent its jobs, one at a time, each after its acceptance is on disk.
-func (h *Host) feed(ctx context.Context, agent Agent) {
-	s := h.session
-	for ctx.Err() == nil {
-		var job *rules.Job
-		if s.work.Until(ctx, func() bool {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			job = s.rules.Next()
-			return job != nil
-		}) != nil {
-			return
-		}
-		var err error
-		switch {
-		case s.output.Until(ctx, func() bool { return s.journal.Synced() >= job.After }) != nil:
-			err = errStopping
-		case job.Decide != nil:
-			err = job.Decide()
-		default:
-			err = agent.Handle(ctx, Input{Command: job.Order.Command, Guest: job.Order.Guest(), Sender: job.Order.Sender})
-		}
-		s.change(func(r *rules.Session) { r.Done(job, err) })
-	}
-}
-
-func (h *Host) watchDisk(ctx context.Context) {
-	s := h.session
-	for failing := false; ; failing = !failing {
-		var fault error
-		if s.output.Until(ctx, func() bool { fault = s.journal.Fault(); return (fault != nil) != failing }) != nil {
-			return
-		}
-		if fault != nil {
-			fault = fmt.Errorf("cannot write the journal: %w; the agent goes on, viewers and commands wait until the disk has room, and output past %d MiB is left out",
-				fault, journal.MaxBacklog>>20)
-		}
-		h.status.update(func() { h.status.disk = fault })
-	}
-}
-
-// watchGit describes the repository at the start and after each turn.
-func (h *Host) watchGit(ctx context.Context) {
-	const gitTimeout = 10 * time.Second
-	for h.session.SSH() == "" {
-		bounded, cancel := context.WithTimeout(ctx, gitTimeout)
-		if summary := gitinfo.Summary(bounded, h.session.folder); bounded.Err() == nil {
-			h.session.change(func(r *rules.Session) {
-				// File names and commits would tell what happened during a pause.
-				if !r.WasPaused() {
-					r.Edit(func(state *sessionv1.State) { state.Git = summary })
-				}
-			})
-		}
-		cancel()
-		select {
-		case <-h.session.turnEnded:
-		case <-ctx.Done():
-			return
-		}
 	}
 }

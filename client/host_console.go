@@ -25,7 +25,7 @@ func (h *Host) Follow(ctx context.Context, from uint64, onUpdate func(Update)) e
 	}
 	s := h.session
 	var reader drafts.Reader
-	for next := cmp.Or(from, h.uplink.runStart+1); ; {
+	for next := cmp.Or(from, s.runStart+1); ; {
 		changed := s.output.Next()
 		entries, err := s.journal.Read(next, limits.Batch)
 		if err != nil {
@@ -62,7 +62,7 @@ func (h *Host) Do(_ context.Context, command *sessionv1.Command) (*sessionv1.Rec
 	if rules.IsQuery(command) {
 		return nil, errors.New("a query has no receipt")
 	}
-	device, err := h.uplink.client.home.Device()
+	device, err := h.client.home.Device()
 	if err != nil {
 		return nil, err
 	}
@@ -81,3 +81,18 @@ func (h *Host) Menu(context.Context) (*sessionv1.Menu, error) { return h.session
 func (h *Host) Whole(_ context.Context, seq uint64) (*sessionv1.Event, error) {
 	return readWhole(h.session.journal, seq)
 }
+
+// SetPaused pauses the session, or lets it go on. Nothing that the agent does
+// during a pause is ever numbered, stored or sent.
+func (h *Host) SetPaused(paused bool) {
+	// An import that is under way may hold what an earlier run's pause left out.
+	h.session.awaitImport()
+	if paused {
+		h.session.change((*rules.Session).Pause)
+	} else {
+		h.session.change((*rules.Session).Unpause)
+	}
+}
+
+// Paused reports whether the session is paused.
+func (h *Host) Paused() bool { return h.session.Paused() }

@@ -12,7 +12,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/perch/perch/client/internal/rules"
 	"github.com/perch/perch/internal/ids"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
@@ -24,29 +23,6 @@ const (
 	switchTimeout = 3 * time.Second
 	maxSwitchLine = 1 << 10
 )
-
-// SetPaused pauses the session, or lets it go on. Nothing that the agent does
-// during a pause is ever numbered, stored or sent.
-func (h *Host) SetPaused(paused bool) {
-	// An import that is under way may hold what an earlier run's pause left out.
-	h.session.awaitImport()
-	if paused {
-		h.session.change((*rules.Session).Pause)
-	} else {
-		h.session.change((*rules.Session).Unpause)
-	}
-}
-
-// Paused reports whether the session is paused.
-func (h *Host) Paused() bool { return h.session.Paused() }
-
-// Paused reports whether the presenter has paused the session, so that what the
-// agent reports is left out.
-func (s *Session) Paused() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.rules.Paused()
-}
 
 // A RunningHost is a host on this device, in any process.
 type RunningHost struct {
@@ -108,7 +84,7 @@ func (r *RunningHost) exchange(ctx context.Context, wanted RunningHost) error {
 
 // listenForPauses opens the host's socket. A host without one still runs, and says so.
 func (h *Host) listenForPauses(ctx context.Context) (serve func()) {
-	c := h.uplink.client
+	c := h.client
 	var listener net.Listener
 	err := c.makeSocketDir()
 	if err == nil {

@@ -20,21 +20,6 @@ type place struct {
 	news string
 }
 
-// NewSessionID returns an id for HostOptions.ID.
-func (c *Client) NewSessionID() (string, error) {
-	account, err := c.currentAccount()
-	return account.NewSession(), err
-}
-
-// Path returns a path inside the state folder.
-func (c *Client) Path(parts ...string) string { return c.home.Path(parts...) }
-
-// Resumable lists the sessions that HostOptions.Resume can name, the latest first.
-func (c *Client) Resumable() ([]JournalInfo, error) {
-	journals, err := c.Journals()
-	return slices.DeleteFunc(journals, func(info JournalInfo) bool { return info.Daemon }), err
-}
-
 func (c *Client) placeFor(ctx context.Context, options HostOptions) (p place, err error) {
 	if p.id, p.folder = options.ID, options.Folder; options.SSH == "" {
 		if p.folder, err = filepath.Abs(p.folder); err == nil {
@@ -137,13 +122,3 @@ func (p *place) mark(meta *journal.Meta, options HostOptions) {
 	meta.Folder, meta.Hosted, meta.SSH, meta.Daemon = p.folder, time.Now(), options.SSH, options.Daemon
 	meta.NeverRan = false
 }
-
-// ID returns the session's id.
-func (s *Session) ID() string { return s.journal.Meta().Session }
-
-// SSH returns the machine that the agent is to run on, or "" for this one.
-func (s *Session) SSH() string { return s.journal.Meta().SSH }
-
-// AgentLock returns the path of a file for the agent's process to keep locked, so
-// that the next run's cannot start while a crashed run's is still being ended.
-func (s *Session) AgentLock() string { return s.journal.AgentLock() }

@@ -2,8 +2,11 @@ package client
 
 import (
 	"cmp"
+	"context"
+	"fmt"
 	"sync"
 
+	"github.com/perch/perch/client/internal/journal"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 )
 
@@ -48,4 +51,19 @@ func errorText(err error) string {
 		return ""
 	}
 	return err.Error()
+}
+
+func (h *Host) watchDisk(ctx context.Context) {
+	s := h.session
+	for failing := false; ; failing = !failing {
+		var fault error
+		if s.output.Until(ctx, func() bool { fault = s.journal.Fault(); return (fault != nil) != failing }) != nil {
+			return
+		}
+		if fault != nil {
+			fault = fmt.Errorf("cannot write the journal: %w; the agent goes on, viewers and commands wait until the disk has room, and output past %d MiB is left out",
+				fault, journal.MaxBacklog>>20)
+		}
+		h.status.update(func() { h.status.disk = fault })
+	}
 }

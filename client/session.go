@@ -1,16 +1,12 @@
 package client
 
 import (
-	"context"
 	"fmt"
 	"sync"
-	"time"
 
-	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/perch/perch/client/internal/drafts"
-	"github.com/perch/perch/client/internal/fit"
 	"github.com/perch/perch/client/internal/journal"
 	"github.com/perch/perch/client/internal/redact"
 	"github.com/perch/perch/client/internal/rules"
@@ -58,11 +54,35 @@ func (s *Session) Folder() string { return s.folder }
 // session, or nil for a new one.
 func (s *Session) Previous() *sessionv1.Agent { return s.previous }
 
+// ID returns the session's id.
+func (s *Session) ID() string { return s.journal.Meta().Session }
+
+// SSH returns the machine that the agent is to run on, or "" for this one.
+func (s *Session) SSH() string { return s.journal.Meta().SSH }
+
+// AgentLock returns the path of a file for the agent's process to keep locked, so
+// that the next run's cannot start while a crashed run's is still being ended.
+func (s *Session) AgentLock() string { return s.journal.AgentLock() }
+
+// Paused reports whether the presenter has paused the session, so that what the
+// agent reports is left out.
+func (s *Session) Paused() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.rules.Paused()
+}
+
 // Audience returns who is watching, or nil while the relay is out of reach.
 func (s *Session) Audience() *relayv1.Audience {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.audience
+}
+
+func (s *Session) setAudience(audience *relayv1.Audience) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.audience = audience
 }
 
 // Describe changes the agent's part of the state. edit must not call the Session.
@@ -137,114 +157,12 @@ func (s *Session) EndTurn(reason sessionv1.TurnEnd_Reason, message string) {
 	})
 }
 
-// Request asks a person to decide, and takes ownership of request. parentID is
-// empty unless a subagent asks. The host sets the id, and offers "allow" and
-// "deny" if there are no options.
-//
-// decide passes the outcome to the agent, which may be that the request was
-// cancelled. It is called at most once, in order with Agent.Handle. withdraw
-// says that the agent has stopped waiting.
-func (s *Session) Request(parentID string, request *sessionv1.Request, decide func(*sessionv1.Resolution) error) (withdraw func()) {
-	closeWith := s.RequestShared(parentID, request, decide)
-	return func() { closeWith(rules.Cancelled("the agent withdrew it")) }
-}
-
-// RequestShared is Request for an agent whose own terminal asks too. closeWith
-// records the outcome there, unless a viewer's answer came first.
-func (s *Session) RequestShared(parentID string, request *sessionv1.Request, decide func(*sessionv1.Resolution) error) (closeWith func(*sessionv1.Resolution)) {
-	request.Id = uuid.NewString()
-	var raised *rules.Request
-	s.live(request, func() {
-		s.journal.Pace() // With or without room: the agent waits for an outcome.
-		s.change(func(r *rules.Session) { raised = r.Raise(parentID, request, decide) })
-	})
-	return func(resolution *sessionv1.Resolution) {
-		s.live(resolution, func() { s.change(func(r *rules.Session) { r.Close(raised, resolution) }) })
-	}
-}
-
-// Ask is Request for an agent that can wait. It fails only if ctx ends.
-func (s *Session) Ask(ctx context.Context, request *sessionv1.Request) (*sessionv1.Resolution, error) {
-	decided := make(chan *sessionv1.Resolution, 1)
-	withdraw := s.Request("", request, func(resolution *sessionv1.Resolution) error {
-		decided <- resolution
-		return nil
-	})
-	select {
-	case resolution := <-decided:
-		return resolution, nil
-	case <-ctx.Done():
-		withdraw()
-		return nil, ctx.Err()
-	}
-}
-
 // Posted reports whether id is that of a prompt which the host gave the agent,
 // so that the agent's echo of it is not shown as a second prompt.
 func (s *Session) Posted(id string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.rules.Posted(id)
-}
-
-// change runs f on the rules, then looks for work that it may have made.
-func (s *Session) change(f func(*rules.Session)) {
-	s.mu.Lock()
-	f(s.rules)
-	s.mu.Unlock()
-	s.work.Notify()
-}
-
-// record is the rules' Recorder, and so runs under mu.
-func (s *Session) record(seq uint64, event *sessionv1.Event) (shown *sessionv1.Event) {
-	event.Seq, event.Id = 0, ""
-	if event.GetTimeUnixMs() == 0 {
-		event.TimeUnixMs = time.Now().UnixMilli()
-	}
-	s.drafts.Finish(event)
-	s.noteSource(event)
-	entry := journal.Entry{Seq: seq, ID: uuid.New(), Class: classOf(event)}
-	if shown, entry.Body = s.present(event); shown != event {
-		entry.Original = fit.Marshal(event)
-	}
-	s.journal.Append(entry)
-	if state := shown.GetState(); state != nil {
-		s.notify(state)
-	}
-	return shown
-}
-
-// notify offers a notification when the agent comes to need a person, or runs
-// out of work. A change of status makes an unsent one stale.
-func (s *Session) notify(state *sessionv1.State) {
-	was, now := s.status, state.GetStatus()
-	if s.status = now; was == now {
-		return
-	}
-	select {
-	case <-s.notifications:
-	default:
-	}
-	switch {
-	case now == sessionv1.State_STATUS_WAITING:
-		offer(s.notifications, &sessionv1.Notification{Kind: sessionv1.Notification_KIND_NEEDS_YOU, Title: state.GetTitle()})
-	case was == sessionv1.State_STATUS_WORKING && len(state.GetQueuedPrompts()) == 0:
-		offer(s.notifications, &sessionv1.Notification{Kind: sessionv1.Notification_KIND_FINISHED, Title: state.GetTitle()})
-	}
-}
-
-// draftsFor returns what is new to a reader that has had the events up to head.
-func (s *Session) draftsFor(reader *drafts.Reader, head uint64) []drafts.Piece {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.drafts.Next(reader, head)
-}
-
-// progress returns the last number given, and whether it is the last of all.
-func (s *Session) progress() (head uint64, ended bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.rules.Head(), s.rules.Ended()
 }
 
 func (s *Session) offered() *sessionv1.Menu {

@@ -8,8 +8,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/perch/perch/client/internal/journal"
-	"github.com/perch/perch/client/internal/link"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
@@ -62,32 +60,6 @@ func (c *Client) Sessions(ctx context.Context) ([]SessionInfo, error) {
 	return sessions, err
 }
 
-// JournalInfo describes a session that this device has hosted.
-type JournalInfo struct {
-	ID     string
-	Folder string
-	// SSH, Origin and Daemon are as in the HostOptions of its latest run.
-	SSH, Origin string
-	Daemon      bool
-	// Hosted is when an agent was last started on it.
-	Hosted time.Time
-
-	neverRan bool
-}
-
-// Journals lists the sessions on this device's disk, the latest first. An error
-// about some of them comes with the rest.
-func (c *Client) Journals() ([]JournalInfo, error) {
-	metas, err := journal.List(c.journalDir(""))
-	infos := make([]JournalInfo, len(metas))
-	for i, meta := range metas {
-		infos[i] = JournalInfo{ID: meta.Session, Folder: meta.Folder, Hosted: meta.Hosted, neverRan: meta.NeverRan, SSH: meta.SSH, Origin: meta.Origin, Daemon: meta.Daemon}
-	}
-	return infos, err
-}
-
-func (c *Client) journalDir(session string) string { return c.home.Path("sessions", session) }
-
 // byPrefix returns the one id that starts with prefix.
 func byPrefix(prefix string, ids []string) (string, error) {
 	if prefix == "" {
@@ -103,17 +75,4 @@ func byPrefix(prefix string, ids []string) (string, error) {
 		return ids[0], nil
 	}
 	return "", fmt.Errorf("%d sessions start with %q; give more of the id", len(ids), prefix)
-}
-
-// journalNamed finds a journal by its id, a prefix of it or a link.
-func journalNamed(name string, journals []JournalInfo) (string, error) {
-	name = strings.ToLower(link.Clean(name))
-	if parsed, err := link.ParseSession(strings.Split(name, "#")[0]); err == nil {
-		name = parsed.ID
-	}
-	ids := make([]string, len(journals))
-	for i, info := range journals {
-		ids[i] = info.ID
-	}
-	return byPrefix(name, ids)
 }

@@ -126,9 +126,7 @@ func (u *uplink) broke(err error) {
 
 func (u *uplink) setAudience(audience *relayv1.Audience) {
 	if u.session != nil {
-		u.session.mu.Lock()
-		u.session.audience = audience
-		u.session.mu.Unlock()
+		u.session.setAudience(audience)
 	}
 	u.status.update(func() { u.status.audience = audience })
 }
@@ -217,21 +215,3 @@ func (u *uplink) checkHead(head *relayv1.Cursor) error {
 	}
 	return nil
 }
-
-// Sync uploads what a session's journal holds and the relay lacks. The session
-// is named by its id, a prefix or a link. One that is being hosted needs no
-// sync, and gives ErrHosted.
-func (c *Client) Sync(ctx context.Context, session string) error {
-	id, err := c.FindJournal(session)
-	if err != nil {
-		return err
-	}
-	u, err := c.openUplink(id, new(wake.Signal), &statusBoard{}, func(*journal.Meta) {})
-	if err != nil {
-		return err
-	}
-	return errors.Join(u.run(ctx), u.journal.Close())
-}
-
-// ErrHosted means that another process is hosting the session.
-var ErrHosted = journal.ErrLocked

@@ -21,7 +21,6 @@ import (
 	"github.com/perch/perch/relay"
 )
 
-
 func TestANewcomerHasAnOldRequestAtOnce(t *testing.T) {
 	for name, wipe := range map[string]bool{"after trimming": false, "after a refill from a base": true} {
 		t.Run(name, func(t *testing.T) {

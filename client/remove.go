@@ -2,52 +2,12 @@ package client
 
 import (
 	"context"
-	"errors"
 	"slices"
 
 	"github.com/perch/perch/client/internal/conn"
 	"github.com/perch/perch/client/internal/journal"
-	"github.com/perch/perch/internal/ids"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
-	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
-
-// FindJournal returns the id of the journal that an id, a prefix or a link names.
-func (c *Client) FindJournal(session string) (string, error) {
-	journals, listErr := c.Journals()
-	id, err := journalNamed(session, journals)
-	if err != nil {
-		return "", errors.Join(err, listErr)
-	}
-	return id, nil
-}
-
-// ReadOptions configures ReadJournal.
-type ReadOptions struct {
-	// Unmasked gives events as the agent did, secrets and all.
-	Unmasked bool
-}
-
-// ReadJournal visits a session's events on this device's disk, also while it is
-// being hosted. A shortened event comes in full, unless that would unmask it.
-func (c *Client) ReadJournal(id string, options ReadOptions, visit func(*sessionv1.Event) error) error {
-	if !ids.IsSession(id) {
-		return errors.New("a journal is read by its session's whole id")
-	}
-	dir := c.journalDir(id)
-	return journal.Scan(dir, func(entry journal.Entry) error {
-		event, err := decodeEntry(entry)
-		if event.GetMasked() && options.Unmasked || event.GetShortened() && !event.GetMasked() {
-			if entry.Body, err = journal.OriginalIn(dir, entry); err == nil {
-				event, err = decodeEntry(entry)
-			}
-		}
-		if err != nil {
-			return err
-		}
-		return visit(event)
-	})
-}
 
 // Remove deletes a session and its links at the relay, then its journal, and
 // returns its id. If the relay cannot be told, the journal stays. A session that
@@ -91,10 +51,7 @@ func (c *Client) removeAtRelay(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	err = relay.Call(ctx, func(ctx context.Context, api relayv1.RelayServiceClient) error {
-		_, err := api.DeleteSession(ctx, &relayv1.DeleteSessionRequest{SessionId: id})
-		return err
-	})
+	_, err = call(ctx, relay, relayv1.RelayServiceClient.DeleteSession, &relayv1.DeleteSessionRequest{SessionId: id})
 	if conn.Because(err, relayv1.Refusal_REASON_NOT_FOUND) {
 		return nil
 	}
