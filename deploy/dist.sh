@@ -27,7 +27,7 @@ for platform in ${PLATFORMS:-$(echo {linux,darwin,windows}/{amd64,arm64})}; do
   program=perch archive=$name.tar.gz pack=(tar -czf)
   [[ $os != windows ]] || program=perch.exe archive=$name.zip pack=(zip -qr)
   GOOS=$os GOARCH=$arch deploy/build.sh "$work/$name/$program"
-  cp -R LICENSE README.md docs "$work/completions" "$work/$name"
+  cp -R LICENSE ./*.md docs "$work/completions" "$work/$name"
   rm -f "$DIST/$archive"
   (cd "$work" && "${pack[@]}" "$DIST/$archive" "$name")
   archives+=("$archive")

@@ -54,8 +54,7 @@ func TestNamesAsPeopleTypeThem(t *testing.T) {
 
 func TestEveryTimeFlagAndItsVariableTakeDays(t *testing.T) {
 	var tried int
-	var visit func(*cobra.Command)
-	visit = func(cmd *cobra.Command) {
+	eachCommand(new(app).rootCommand(), func(cmd *cobra.Command) {
 		cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 			if flag.Value.Type() != "duration" {
 				return
@@ -70,11 +69,8 @@ func TestEveryTimeFlagAndItsVariableTakeDays(t *testing.T) {
 				}
 			}
 		})
-		for _, child := range cmd.Commands() {
-			visit(child)
-		}
-	}
-	if visit(new(app).rootCommand()); tried == 0 {
+	})
+	if tried == 0 {
 		t.Error("no flag was tried")
 	}
 }
