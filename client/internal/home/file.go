@@ -1,12 +1,14 @@
 package home
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 )
+
 
 // formatVersion is the version of every JSON file in the state folder.
 const formatVersion = 1
@@ -27,8 +29,8 @@ func Read[T any](path string) (T, error) {
 	switch {
 	case file.Version > formatVersion:
 		return file.Data, fmt.Errorf("%s was written by a newer Perch (format %d); upgrade Perch", path, file.Version)
-	case err != nil:
-		return file.Data, fmt.Errorf("%s is damaged; restore it from a backup: %w", path, err)
+	case err != nil || file.Version < 1:
+		return file.Data, fmt.Errorf("%s is damaged; restore it from a backup: %w", path, cmp.Or(err, errors.New("it has no format version")))
 	}
 	return file.Data, nil
 }
