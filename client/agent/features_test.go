@@ -14,6 +14,9 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/perch/perch/client"
+	"github.com/perch/perch/client/agent/acp"
+	"github.com/perch/perch/client/agent/claude"
 	"github.com/perch/perch/client/agent/codex"
 	"github.com/perch/perch/internal/testkit/agents"
 	"github.com/perch/perch/internal/testkit/agents/hosted"
@@ -137,6 +140,34 @@ func showsASubagent(v *hosted.View, box *agents.Sandbox) {
 	}
 }
 
+// awaitGo is a command that runs until letGo.
+const awaitGo = "until rm go 2>/dev/null; do sleep 0.1; done"
+
+func letGo(box *agents.Sandbox) {
+	hosted.Must(0, os.WriteFile(filepath.Join(box.Folder, "go"), nil, 0o600))
+}
+
+var (
+	claudeJob = use("Bash", object{"command": awaitGo, "run_in_background": true})
+	codexJob  = use("exec_command", object{"cmd": awaitGo, "yield_time_ms": 250, "sandbox_permissions": "require_escalated", "justification": "It waits."})
+)
+
+func staysBusyDuringAJob(v *hosted.View, box *agents.Sandbox, job model.Step) {
+	v.Say(box.Model.On("start the job", job))
+	v.Allow(v.NextRequest())
+	v.TurnEnds(done)
+	v.Until("background work", func() bool { return v.State().GetAgent().GetBackgroundWork() })
+	letGo(box)
+	v.Until("idleness", func() bool { return v.State().GetStatus() == sessionv1.State_STATUS_IDLE })
+}
+
+func TestHeavyHeadlessClaudeStaysBusyDuringAJob(t *testing.T) {
+	need.Heavy(t)
+	box := agents.Claude(t)
+	box.Enter()
+	staysBusyDuringAJob(hosted.Start(t, claude.Headless(nil), box.Folder).View, box, claudeJob)
+}
+
 func TestHeavyCodexQuestionsRulesAndSubagents(t *testing.T) {
 	need.Heavy(t)
 	box := agents.Codex(t)
@@ -144,5 +175,34 @@ func TestHeavyCodexQuestionsRulesAndSubagents(t *testing.T) {
 	run := hosted.Start(t, codex.Headless(codexQuestions), box.Folder)
 	answersAQuestion(run.View, box)
 	allowsFileChangesForTheSession(run.View, box)
+	staysBusyDuringAJob(run.View, box, codexJob)
 	showsASubagent(run.View, box)
+}
+
+func TestHeavyTheOwnerRunsAnACPAgentsCommands(t *testing.T) {
+	need.Heavy(t)
+	forEachACPAgent(t, func(t *testing.T, box *agents.Sandbox, agent func(args []string) client.Agent, _ string) {
+		run := hosted.Start(t, agent(nil), box.Folder)
+		run.Until("the command /init", func() bool {
+			return slices.ContainsFunc(hosted.Must(run.Menu(run.Context())).GetCommands(), func(e *sessionv1.Menu_Entry) bool { return e.GetId() == "init" })
+		})
+		run.Turn("/init")
+		if box.Model.Heard(`"/init"`) {
+			run.Fatalf("the command went to the model as text")
+		}
+	})
+}
+
+// forEachACPAgent also gives the flag with which the agent names a conversation.
+func forEachACPAgent(t *testing.T, test func(t *testing.T, box *agents.Sandbox, agent func(args []string) client.Agent, flag string)) {
+	t.Helper()
+	run := func(sandbox func(testing.TB) *agents.Sandbox, agent func([]string) client.Agent, flag string) func(*testing.T) {
+		return func(t *testing.T) {
+			box := sandbox(t)
+			box.Enter()
+			test(t, box, agent, flag)
+		}
+	}
+	t.Run("gemini", run(agents.Gemini, acp.Gemini, "--resume"))
+	t.Run("opencode", run(agents.OpenCode, acp.OpenCode, "--session"))
 }

@@ -9,7 +9,6 @@ import (
 	"testing"
 
 	"github.com/perch/perch/client"
-	"github.com/perch/perch/client/agent/acp"
 	"github.com/perch/perch/client/agent/claude"
 	"github.com/perch/perch/internal/testkit/agents"
 	"github.com/perch/perch/internal/testkit/agents/hosted"
@@ -57,34 +56,28 @@ func TestHeadlessClaudeImportsWhatTheSessionLacks(t *testing.T) {
 
 func TestHeavyACPAgentsImportWhatTheSessionLacks(t *testing.T) {
 	need.Heavy(t)
-	for flag, c := range map[string]struct {
-		sandbox func(testing.TB) *agents.Sandbox
-		agent   func([]string) client.Agent
-	}{"--resume": {agents.Gemini, acp.Gemini}, "--session": {agents.OpenCode, acp.OpenCode}} {
-		t.Run(flag, func(t *testing.T) {
-			box, device := c.sandbox(t), hosted.NewDevice(t)
-			box.Enter()
-			run := device.Run(c.agent(nil), client.HostOptions{Folder: box.Folder})
-			id, _ := converse(run.View, 4)
-			twice := model.Step{Command: "touch lasting"}
-			allowsForTheSession(run.View, box, twice, twice)
-			talk := run.Talk()
-			run.Stop()
+	forEachACPAgent(t, func(t *testing.T, box *agents.Sandbox, agent func(args []string) client.Agent, flag string) {
+		device := hosted.NewDevice(t)
+		run := device.Run(agent(nil), client.HostOptions{Folder: box.Folder})
+		id, _ := converse(run.View, 4)
+		twice := model.Step{Command: "touch lasting"}
+		allowsForTheSession(run.View, box, twice, twice)
+		talk := run.Talk()
+		run.Stop()
 
-			elsewhere := hosted.Start(t, c.agent([]string{flag, id}), box.Folder)
-			elsewhere.Turn(box.Model.On("meanwhile", model.Step{Text: model.Fallback}))
-			talk = append(talk, "> meanwhile", model.Fallback)
-			elsewhere.WantTalk(talk...)
-			if results := hosted.All(elsewhere.View, (*sessionv1.Event).GetToolResult); len(results) != 2 {
-				elsewhere.Fatalf("got the results %v", results)
-			}
-			elsewhere.Stop()
+		elsewhere := hosted.Start(t, agent([]string{flag, id}), box.Folder)
+		elsewhere.Turn(box.Model.On("meanwhile", model.Step{Text: model.Fallback}))
+		talk = append(talk, "> meanwhile", model.Fallback)
+		elsewhere.WantTalk(talk...)
+		if results := hosted.All(elsewhere.View, (*sessionv1.Event).GetToolResult); len(results) != 2 {
+			elsewhere.Fatalf("got the results %v", results)
+		}
+		elsewhere.Stop()
 
-			run = device.Run(c.agent(nil), client.HostOptions{Folder: box.Folder, Continue: true})
-			run.Turn("continued")
-			run.WantTalk(append(talk, "> continued", model.Fallback)...)
-		})
-	}
+		run = device.Run(agent(nil), client.HostOptions{Folder: box.Folder, Continue: true})
+		run.Turn("continued")
+		run.WantTalk(append(talk, "> continued", model.Fallback)...)
+	})
 }
 
 func TestHeavyResumingAHundredMessagesAndAddingTwo(t *testing.T) {
@@ -108,4 +101,15 @@ func TestHeavyResumingAHundredMessagesAndAddingTwo(t *testing.T) {
 		talk = d.Talk()
 		add("--continue", copies, "in a copy of this session")
 	})
+}
+
+func TestHeavyClaudesOwnContinueIsAdopted(t *testing.T) {
+	d := newDesk(t, claudeUI)
+	d.launch("")
+	_, talk := converse(d.View, 4)
+	d.quit()
+	d.launch("", "--continue")
+	d.Until("the history", func() bool { return len(d.Talk()) == len(talk) })
+	d.Turn("and then")
+	d.WantTalk(append(talk, "> and then", model.Fallback)...)
 }

@@ -193,7 +193,7 @@ func TestHeavyClaudesBackgroundCommandsKeepItBusy(t *testing.T) {
 	d := newDesk(t, claudeUI)
 	d.launch("", "--allowedTools", "Bash")
 	for i, end := range []func(task string){
-		func(string) { d.letGo() },
+		func(string) { letGo(d.box) },
 		func(task string) { d.Say(d.box.Model.On("stop that", use("TaskStop", object{"task_id": task}))) },
 		func(string) {
 			d.enter("/tasks")
@@ -202,7 +202,7 @@ func TestHeavyClaudesBackgroundCommandsKeepItBusy(t *testing.T) {
 		},
 	} {
 		d.SkipToNow()
-		d.Say(d.box.Model.On(fmt.Sprint("start job ", i), use("Bash", object{"command": awaitGo, "run_in_background": true})))
+		d.Say(d.box.Model.On(fmt.Sprint("start job ", i), claudeJob))
 		task := regexp.MustCompile(`ID: (\w+)`).FindStringSubmatch(hosted.Next(d.View, (*sessionv1.Event).GetToolResult).GetOutput())[1]
 		d.TurnEnds(done)
 		d.Until("background work", func() bool {

@@ -65,8 +65,17 @@ func TestHeavyCodexsUIHasWhatHeadlessHas(t *testing.T) {
 	d.launch("")
 	takesAttachments(d.View, d.box)
 	allowsFileChangesForTheSession(d.View, d.box)
+	staysBusyDuringAJob(d.View, d.box, codexJob)
 	showsASubagent(d.View, d.box)
 	d.SkipToNow()
 	d.Turn("before the change")
 	changesSettings(d.View, d.box, "before the change")
+	d.Say("/compact")
+	d.divider(sessionv1.Divider_KIND_COMPACTED)
+	d.TurnEnds(done)
+	d.Say(d.box.Model.On("fail twice", model.Step{Status: 500}))
+	hosted.Next(d.View, (*sessionv1.Event).GetRetry)
+	if usage := d.State().GetAgent().GetUsage(); usage.GetOutputTokens() == 0 || usage.GetContextWindow() == 0 {
+		d.Fatalf("got the usage %v", usage)
+	}
 }

@@ -195,11 +195,6 @@ func (d *desk) runs(prompt, command string) string {
 	return d.box.Model.On(prompt, model.Step{Command: command}, model.Step{Text: "Finished."})
 }
 
-// awaitGo is a command that runs until letGo.
-const awaitGo = "until rm go 2>/dev/null; do sleep 0.1; done"
-
-func (d *desk) letGo() { hosted.Must(0, os.WriteFile(filepath.Join(d.box.Folder, "go"), nil, 0o600)) }
-
 func (d *desk) resolves(outcome sessionv1.Resolution_Outcome) {
 	d.t.Helper()
 	if got := hosted.Next(d.View, (*sessionv1.Event).GetResolution); got.GetOutcome() != outcome {
@@ -270,7 +265,7 @@ func (d *desk) aLocalAnswerClosesTheCard() {
 	d.answer("Enter")
 	// The card must close while the command is still running.
 	d.resolves(sessionv1.Resolution_OUTCOME_ALLOWED)
-	d.letGo()
+	letGo(d.box)
 	d.TurnEnds(done)
 
 	d.Say(d.runs("make the third", "touch third"))
@@ -303,7 +298,7 @@ func (d *desk) textTypedDuringATurnIsMirrored() {
 	d.Allow(d.NextRequest())
 	d.hides(d.dialog)
 	d.enter(d.says("one more thing", "Noted."))
-	d.letGo()
+	letGo(d.box)
 	d.Until("the answer to it", func() bool {
 		return slices.Contains(d.Talk(), "Noted.") && d.State().GetStatus() == sessionv1.State_STATUS_IDLE
 	})

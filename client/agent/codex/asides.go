@@ -16,7 +16,11 @@ import (
 // An aside is a message to the UI that the server never sees, so it is neither
 // stored nor sent to the model.
 
-const audienceTick = time.Second
+const (
+	audienceTick = time.Second
+	// crowdTick keeps a gathering audience from filling the screen.
+	crowdTick = 30 * time.Second
+)
 
 // isLinkCommand reports whether the UI asks to run "!perch". It has no way to add
 // a slash command.
@@ -73,13 +77,14 @@ func (p *proxy) showLink(ctx context.Context) {
 func (p *proxy) showAudience(ctx context.Context) {
 	ticker := time.NewTicker(audienceTick)
 	defer ticker.Stop()
+	var shownAt time.Time
 	for shown := ""; ; {
+		audience := adapt.Audience(p.thread.session)
+		crowdChanged := strings.HasSuffix(shown, ")") && strings.HasSuffix(audience, ")")
 		// In a turn, the UI would take an aside for the end of the reply that is streaming.
-		if _, turn := p.thread.current(); turn == "" {
-			if audience := adapt.Audience(p.thread.session); audience != shown {
-				shown = audience
-				p.aside(ctx, "Perch: `"+strings.ReplaceAll(audience, "`", "'")+"`. Type `!perch` for the link.")
-			}
+		if _, turn := p.thread.current(); turn == "" && audience != shown && (!crowdChanged || time.Since(shownAt) > crowdTick) {
+			shown, shownAt = audience, time.Now()
+			p.aside(ctx, "Perch: `"+strings.ReplaceAll(audience, "`", "'")+"`. Type `!perch` for the link.")
 		}
 		select {
 		case <-ticker.C:

@@ -14,6 +14,7 @@ import (
 	"github.com/perch/perch/internal/testkit/agents/hosted"
 	"github.com/perch/perch/internal/testkit/model"
 	"github.com/perch/perch/internal/testkit/need"
+	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
@@ -91,15 +92,21 @@ func TestHeavyCompactionInTheMiddleOfATurn(t *testing.T) {
 	}
 }
 
-func TestHeavyACommandThatOutlastsItsTurnKeepsItBusy(t *testing.T) {
-	box := sandbox(t)
-	run := hosted.Start(t, codex.Headless(nil), box.Folder)
-	run.Say(box.Model.On("start the job", model.Step{Calls: []model.Call{{Name: "exec_command", Input: map[string]any{
-		"cmd": "until rm go 2>/dev/null; do sleep 0.1; done", "yield_time_ms": 250, "sandbox_permissions": "require_escalated", "justification": "It waits.",
-	}}}}))
-	run.Allow(run.NextRequest())
-	run.TurnEnds(done)
-	run.Until("background work", func() bool { return run.State().GetAgent().GetBackgroundWork() })
-	hosted.Must(0, os.WriteFile(filepath.Join(box.Folder, "go"), nil, 0o600))
-	run.Until("idleness", func() bool { return run.State().GetStatus() == sessionv1.State_STATUS_IDLE })
+func TestHeavyAGuestInvokesNoSkill(t *testing.T) {
+	box, device := sandbox(t), hosted.NewDevice(t)
+	skill := filepath.Join(box.Home, ".codex", "skills", "tidy", "SKILL.md")
+	hosted.Must(0, os.MkdirAll(filepath.Dir(skill), 0o700))
+	hosted.Must(0, os.WriteFile(skill, []byte("---\nname: tidy\ndescription: Tidies.\n---\nSweep the floor.\n"), 0o600))
+	run := device.Run(codex.Headless(nil), client.HostOptions{Folder: box.Folder})
+	guest := device.Watch(hosted.Must(run.Remote.Share(run.Context(), client.ShareOptions{Role: relayv1.Role_ROLE_PROMPT})).URL)
+	for _, text := range []string{"please $tidy in $HOME now", "please [$other](" + skill + ")"} {
+		guest.Say(text, &sessionv1.Attachment{Name: "note", Data: []byte(text)})
+		run.TurnEnds(done)
+		if box.Model.Heard("Sweep the floor") || !box.Model.Heard("in $HOME now") {
+			run.Fatalf("%q invoked the skill, or was changed more than it had to be", text)
+		}
+	}
+	if run.Turn("please $tidy"); !box.Model.Heard("Sweep the floor") {
+		run.Fatalf("the owner's prompt did not invoke the skill")
+	}
 }

@@ -52,7 +52,14 @@ func (t *thread) handle(ctx context.Context, input client.Input) error {
 }
 
 func (t *thread) prompt(ctx context.Context, server *rpc.Peer, id string, input client.Input) error {
-	parts := []object{{"type": "text", "text": adapt.PromptText(input)}}
+	literal := strings.NewReplacer()
+	if input.Guest {
+		t.mu.Lock()
+		cwd := t.cwd
+		t.mu.Unlock()
+		literal = mentionBreaker(ctx, server, cwd)
+	}
+	parts := []object{{"type": "text", "text": literal.Replace(adapt.PromptText(input))}}
 	for _, file := range input.GetPrompt().GetAttachments() {
 		if adapt.IsImage(file) {
 			parts = append(parts, object{"type": "image", "url": "data:" + file.GetMediaType() + ";base64," + base64.StdEncoding.EncodeToString(file.GetData())})
@@ -62,7 +69,7 @@ func (t *thread) prompt(ctx context.Context, server *rpc.Peer, id string, input 
 		if err != nil {
 			return err
 		}
-		parts = append(parts, object{"type": "text", "text": text})
+		parts = append(parts, object{"type": "text", "text": literal.Replace(text)})
 	}
 	t.mu.Lock()
 	if t.turn == "" {
@@ -75,6 +82,25 @@ func (t *thread) prompt(ctx context.Context, server *rpc.Peer, id string, input 
 		return nil
 	}
 	return err
+}
+
+// mentionBreaker keeps text from invoking a skill or a plugin, which Codex does for
+// "$name" and for links such as "[$name](path)" anywhere in a prompt. It puts an
+// invisible character after the sign, and leaves a shell's "$HOME" alone.
+func mentionBreaker(ctx context.Context, server *rpc.Peer, cwd string) *strings.Replacer {
+	const wordJoiner = "\u2060"
+	pairs := []string{"[$", "[$" + wordJoiner, "[@", "[@" + wordJoiner}
+	type folder struct{ Skills []struct{ Name string } }
+	err := rpc.Pages(ctx, server, "skills/list", object{"cwds": []string{cwd}}, func(f folder) bool {
+		for _, skill := range f.Skills {
+			pairs = append(pairs, "$"+skill.Name, "$"+wordJoiner+skill.Name)
+		}
+		return true
+	})
+	if err != nil {
+		pairs = append(pairs, "$", "$"+wordJoiner)
+	}
+	return strings.NewReplacer(pairs...)
 }
 
 func (t *thread) interrupt(ctx context.Context, server *rpc.Peer, id string) error {

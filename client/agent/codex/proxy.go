@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/coder/websocket"
@@ -23,6 +24,8 @@ type proxy struct {
 	peer   *rpc.Peer
 	// opening maps the ids of the UI's calls that open a thread to their methods.
 	opening sync.Map
+	// greeted is set once the connection has a thread to show asides in.
+	greeted atomic.Bool
 	working sync.WaitGroup
 }
 
@@ -118,14 +121,12 @@ func (p *proxy) fromServer(ctx context.Context, m *rpc.Message) bool {
 			close(locked)
 			finish(ctx)
 			p.importing.Unlock()
-			p.openOnce.Do(func() {
-				close(p.open)
+			p.openOnce.Do(func() { close(p.open) })
+			if p.greeted.CompareAndSwap(false, true) {
 				p.working.Go(func() { p.thread.offerMenu(ctx, p.peer) })
-				p.working.Go(func() {
-					p.showLink(ctx)
-					p.showAudience(ctx)
-				})
-			})
+				p.showLink(ctx)
+				p.showAudience(ctx)
+			}
 		})
 		select {
 		case <-locked:

@@ -1,6 +1,7 @@
 package codex
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -26,8 +27,8 @@ type thread struct {
 
 	mu sync.Mutex
 	// server is the connection on which the thread is open.
-	server   *rpc.Peer
-	id, turn string
+	server        *rpc.Peer
+	id, turn, cwd string
 	// started, if set, is closed when Codex next starts a turn.
 	started chan struct{}
 	// commands are the slash commands that work in this mode.
@@ -75,9 +76,9 @@ type threadInfo struct {
 // on a goroutine other than the one that reads from the server.
 func (t *thread) adopt(server *rpc.Peer, method string, result json.RawMessage) (finish func(context.Context)) {
 	var opened struct {
-		Thread  threadInfo
-		Model   string
-		Sandbox struct{ Type string }
+		Thread     threadInfo
+		Model, Cwd string
+		Sandbox    struct{ Type string }
 	}
 	adapt.Decode(result, &opened)
 	if opened.Thread.ID == "" || opened.Thread.Ephemeral || opened.Thread.ParentThreadID != "" {
@@ -97,7 +98,7 @@ func (t *thread) adopt(server *rpc.Peer, method string, result json.RawMessage) 
 		}
 		t.session.Describe(func(agent *sessionv1.Agent) { agent.Usage, agent.ConversationId = nil, "" })
 	}
-	t.server, t.id = server, opened.Thread.ID
+	t.server, t.id, t.cwd = server, opened.Thread.ID, cmp.Or(opened.Cwd, t.session.Folder())
 	t.session.Describe(func(agent *sessionv1.Agent) {
 		agent.Version, agent.Model, agent.PermissionMode = opened.Thread.CLIVersion, opened.Model, opened.Sandbox.Type
 		// A new thread cannot be resumed until its first turn.
