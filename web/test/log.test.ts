@@ -4,7 +4,7 @@ import { create, type MessageInitShape, toBinary } from "@bufbuild/protobuf";
 import { EventSchema as EnvelopeSchema } from "../src/gen/perch/relay/v1/envelope_pb";
 import { uuidText } from "../src/protocol/bytes";
 import { Log } from "../src/protocol/log";
-import { Draft_Kind, EventSchema } from "../src/protocol/messages";
+import { Draft_Kind, DraftSchema, EventSchema } from "../src/protocol/messages";
 import { Key } from "../src/protocol/seal";
 import { textOf } from "../src/protocol/transcript";
 
@@ -43,6 +43,21 @@ test("any bytes in an event give one event, and the next is still read", () => {
       assert.equal(log.transcript.placed.map(textOf).at(-1), text);
     }),
   );
+});
+
+test("a draft that the end of its turn or run has overtaken is dropped", () => {
+  const log = new Log(key);
+  const draft = (text: string, afterSeq: bigint, parentId = "") =>
+    log.draft(create(DraftSchema, { kind: Draft_Kind.REPLY, itemId: text, parentId, text }), afterSeq);
+  log.append(envelope(1n, reply));
+  log.append(envelope(2n, { case: "turnEnd", value: {} }));
+  draft("late", 1n);
+  draft("a subagent's", 1n, "call");
+  draft("of the next turn", 2n);
+  assert.deepEqual([...log.transcript.drafts].map(textOf), ["a subagent's", "of the next turn"]);
+  log.append(envelope(3n, { case: "end", value: {} }));
+  draft("late too", 2n, "call");
+  assert.equal(log.transcript.drafts.size, 0);
 });
 
 test("trimming a long log keeps the open request and the draft, and leaves the rest to be fetched again", () => {

@@ -1,5 +1,14 @@
 import { create } from "@bufbuild/protobuf";
-import { type Event, type EventEnvelope, EventSchema, Notice_Level, type Opened, type State } from "./messages";
+import {
+  Divider_Kind,
+  type Draft,
+  type Event,
+  type EventEnvelope,
+  EventSchema,
+  Notice_Level,
+  type Opened,
+  type State,
+} from "./messages";
 import { type Key, SealError } from "./seal";
 import { Transcript } from "./transcript";
 
@@ -19,6 +28,8 @@ export class Log {
   /** The relay's last number when the stream opened. */
   private openedHead: bigint | undefined;
   private stateSeq = 0n;
+  /** The latest events that ended the agent's own drafts, and everybody's. */
+  private ended = { turn: 0n, run: 0n };
   private pinned: Event[] = [];
   private sizes: number[] = [];
   private bytes = 0;
@@ -49,7 +60,17 @@ export class Log {
     this.sizes.push(sizeOf(envelope));
     this.bytes += sizeOf(envelope);
     this.transcript.apply(event);
+    const { seq, body } = event;
+    if (body.case === "turnEnd") this.ended.turn = seq;
+    if (body.case === "end" || (body.case === "divider" && body.value.kind === Divider_Kind.CONTINUED))
+      this.ended.run = seq;
     return event;
+  }
+
+  /** Events can overtake a draft. One whose turn or run is already over would otherwise stay on the screen. */
+  draft(piece: Draft, afterSeq: bigint): void {
+    const over = afterSeq < this.ended.run || (afterSeq < this.ended.turn && !piece.parentId);
+    if (!over) this.transcript.draft(piece);
   }
 
   /** Adds the page before the first event. The transcript shows it after refold. */

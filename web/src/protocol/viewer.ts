@@ -247,9 +247,8 @@ export class Viewer {
   }
 
   private draft({ afterSeq, sealed }: DraftEnvelope): void {
-    this.log.transcript.draft(
-      fromBinary(DraftSchema, this.access.readKey.open({ kind: "draft", number: afterSeq }, sealed)),
-    );
+    const plain = this.access.readKey.open({ kind: "draft", number: afterSeq }, sealed);
+    this.log.draft(fromBinary(DraftSchema, plain), afterSeq);
   }
 
   private reply({ commandId, sealed }: ReplyEnvelope): void {
