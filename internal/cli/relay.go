@@ -82,10 +82,7 @@ folder. Any number share a Redis and one PERCH_SIGNING_KEY, which
 			if err != nil {
 				return err
 			}
-			if tui.IsTerminal(a.stderr) && !flags.logJSON {
-				a.say(`to let somebody in, run "perch relay invite NAME" with the same --data or --redis`)
-			}
-			return serveNode(cmd.Context(), config, &flags)
+			return a.serveNode(cmd.Context(), config, &flags)
 		},
 	}
 	flags.register(cmd)
@@ -93,7 +90,7 @@ folder. Any number share a Redis and one PERCH_SIGNING_KEY, which
 	return cmd
 }
 
-func serveNode(ctx context.Context, config relay.Config, flags *nodeFlags) error {
+func (a *app) serveNode(ctx context.Context, config relay.Config, flags *nodeFlags) error {
 	listener, err := listen("--listen", flags.listen)
 	if err != nil {
 		return err
@@ -120,6 +117,9 @@ func serveNode(ctx context.Context, config relay.Config, flags *nodeFlags) error
 		serving.Go(func() error { return without(admin.Serve(adminListener), http.ErrServerClosed) })
 	}
 	config.Logger.Info("serving", "listen", listener.Addr().String(), "admin", adminAddress, "version", version())
+	if tui.IsTerminal(a.stderr) && !flags.logJSON {
+		a.say(`to let somebody in, run "perch relay invite NAME" with the same --data or --redis`)
+	}
 
 	<-ctx.Done()
 	config.Logger.Info("draining")

@@ -45,7 +45,7 @@ func (d *duration) Set(text string) error {
 		if match == nil {
 			return invalid
 		} else if match[2] == "M" {
-			return errors.New("M could be minutes or months; write m for minutes, or a month as 30d")
+			return errors.New("a capital M could be minutes or months; write m for minutes, or a month as 30d")
 		}
 		count, _ := strconv.ParseFloat(match[1], 64) // Too large a number is infinite, and so out of range.
 		unit := timeUnit(strings.ToLower(match[2]))
