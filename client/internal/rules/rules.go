@@ -4,6 +4,7 @@
 package rules
 
 import (
+	"bytes"
 	"slices"
 	"strings"
 
@@ -41,6 +42,7 @@ type Session struct {
 	head      uint64
 	state     *sessionv1.State
 	published *sessionv1.State
+	encoded   []byte // of published, since bytes compare several times faster
 	started   bool
 	inTurn    bool
 	turnShown bool // the log has the start of the turn under way
@@ -204,9 +206,9 @@ func (s *Session) publish() {
 	if s.Paused() {
 		state = s.frozen()
 	}
-	if !proto.Equal(state, s.published) {
-		s.published = proto.CloneOf(state)
-		s.emit(&sessionv1.Event{Body: &sessionv1.Event_State{State: proto.CloneOf(state)}})
+	if encoded := fit.Marshal(state); !bytes.Equal(encoded, s.encoded) {
+		s.published, s.encoded = proto.CloneOf(state), encoded
+		s.emit(&sessionv1.Event{Body: &sessionv1.Event_State{State: s.published}})
 	}
 }
 
