@@ -189,5 +189,9 @@ func parseRelay(text string) (string, error) {
 	}
 	usual := map[string]string{"http": "80", "https": "443"}[u.Scheme]
 	host = strings.TrimSuffix(net.JoinHostPort(host, cmp.Or(u.Port(), usual)), ":"+usual)
-	return u.Scheme + "://" + host + strings.TrimRight(u.EscapedPath(), "/"), nil
+	relay := u.Scheme + "://" + host + strings.TrimRight(u.EscapedPath(), "/")
+	if Clean(relay+"/") != relay+"/" {
+		return "", errAddress // Its links would be read as another relay's.
+	}
+	return relay, nil
 }

@@ -111,6 +111,7 @@ func TestRelayAddresses(t *testing.T) {
 		"http://relay.example.com:443":     "http://relay.example.com:443",
 		"https://Bücher.example/工具/":       "https://xn--bcher-kva.example/%E5%B7%A5%E5%85%B7",
 		"http://perch_relay_1:7420":        "http://perch_relay_1:7420",
+		"relay.example.com/a%23b#c":        "",
 		":7420":                            "",
 		"relay.example.com:port":           "",
 		"ftp://relay.example.com":          "",
