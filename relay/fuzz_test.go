@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/gobwas/ws"
+	"github.com/gobwas/ws/wsutil"
 
 	"github.com/perch/perch/internal/ids"
 	"github.com/perch/perch/internal/testkit/process"
@@ -55,8 +56,8 @@ func FuzzWebSocketFrames(f *testing.F) {
 		conn.SetDeadline(time.Now().Add(process.Patience))
 		if greeted {
 			conn.Write(hello)
-			if opened, err := ws.ReadFrame(conn); err != nil || second(decodeFrame(opened.Payload, nil)) != nil {
-				t.Fatalf("the stream did not open: %q (%v)", opened.Payload, err)
+			if _, err := decodeFrame(wsutil.ReadServerBinary(conn)); err != nil {
+				t.Fatalf("the stream did not open: %v", err)
 			}
 		}
 		conn.Write(frames)

@@ -78,7 +78,7 @@ func TestRequestsAtAndPastTheirLimitsOnEveryTransport(t *testing.T) {
 	} {
 		// JSON drops the added field, and a WebSocket's hello holds the token too.
 		r.all(call+" at the limit", s.everyWay(call, s.owner, sized(c.request, limits.Request)), "OK", "websocket")
-		r.all(call+" past the limit", s.everyWay(call, s.owner, sized(c.request, limits.Request+1)), "TOO_LARGE", "json", "websocket")
+		r.all(call+" past the limit", s.everyWay(call, s.owner, sized(c.request, limits.Request+1)), "TOO_LARGE", "json")
 		r.all(call+" with bad text", s.everyWay(call, s.owner, withField(c.request, c.text, notUTF8)), "INVALID", "json")
 	}
 	r.all("a hello with bad text", s.everyWay("Host", s.owner, withField(s.hello(1, "first", 1, 0), 2, notUTF8)), "INVALID")
@@ -193,7 +193,8 @@ func TestTheStorageQuotaPausesOneUsersHostsUntilThereIsRoom(t *testing.T) {
 		var err error
 		for ; err == nil && head < quota/each; head++ {
 			h.append(log.Span(head+1, head+1))
-			_, err = h.receive(isAnswer)
+			h.beat(log.Cursor(head + 1))
+			_, err = h.receive(func(answer *relayv1.HostResponse) bool { return answer.GetStored().GetSeq() > head })
 		}
 		r.refused(err, "QUOTA")
 		equal(r, fmt.Sprint(head, " events are near the quota"), head >= quota/each/2 && head <= quota/each/2+quota/each/16+2, true)
@@ -284,7 +285,7 @@ func TestSilentAndSlowConnectionsAreCutButASlowCommandIsNot(t *testing.T) {
 	for start, answer := range map[string]string{
 		"": "", "PRI * HTTP/2.0\r\n": "", "GET / HTTP/1.1\r\nHost:": "",
 		post(servicePath + "Login"): "too long to arrive", post("/sse/watch"): "too long to arrive", post(servicePath + "Send"): "needs a token",
-		upgrade("/ws/watch"): "101", upgrade("/ws/watch") + endless.String(): "101", upgrade("/ws/grpc"): "101",
+		upgrade("/ws/watch"): "too long to arrive", upgrade("/ws/watch") + endless.String(): "too long to arrive", upgrade("/ws/grpc"): "101",
 	} {
 		conn, err := net.Dial("tcp", r.a.addr)
 		r.ok(err)

@@ -99,7 +99,7 @@ func (r *rig) connect(url, format, token string, request proto.Message, headers 
 }
 
 func watchEvents(r *rig, n *node, token string, request *relayv1.WatchRequest, headers ...string) (*viewer, error) {
-	response, err := r.post("http://"+n.addr+"/sse/watch", "proto", token, bytes.NewReader(wire.Marshal(request)), headers...) //nolint:bodyclose // post does.
+	response, err := r.post("http://"+n.addr+"/sse/watch", "proto", token, bytes.NewReader(wire.Marshal(request)), headers...)
 	if err != nil {
 		return nil, err
 	}

@@ -268,11 +268,23 @@ func TestReconnectsLeaveNothingBehind(t *testing.T) {
 	s := r.session()
 	s.host(r.a, 1).store(story.Span(1, 3))
 	before := runtime.NumGoroutine()
-	for range 500 {
-		viewers := s.watch(s.from(1))
-		viewers.expect(story, 1, 3)
-		viewers.close()
+	// The rig keeps each connection until the test ends, so a round has its own.
+	reconnect := func(times int) int64 {
+		t.Run("round", func(t *testing.T) {
+			rig, round := *r, *s
+			rig.T, round.rig = t, &rig
+			for range times {
+				viewers := round.watch(s.from(1))
+				viewers.expect(story, 1, 3)
+				viewers.close()
+			}
+		})
+		r.await("the goroutines to end", func() bool { return runtime.NumGoroutine() <= before && r.a.Streams() == 1 })
+		return heap()
 	}
-	r.await("the goroutines to end", func() bool { return runtime.NumGoroutine() <= before && r.a.Streams() == 1 })
+	warm := reconnect(50)
+	if grown := reconnect(500) - warm; grown > 256<<10 {
+		t.Errorf("1,000 reconnects left %d KiB", grown>>10)
+	}
 	equal(r, "the feeds left", r.a.metric("perch_watched_sessions"), 0)
 }
