@@ -34,7 +34,7 @@ func serveCentrifuge(address, redis, window string) error {
 	}
 	node.SetBroker(broker)
 	node.OnConnecting(func(context.Context, centrifuge.ConnectEvent) (centrifuge.ConnectReply, error) {
-		return centrifuge.ConnectReply{Credentials: &centrifuge.Credentials{}, WriteDelay: delay, WriteWithTimer: delay > 0, MaxMessagesInFrame: -1}, nil
+		return centrifuge.ConnectReply{Credentials: &centrifuge.Credentials{}, WriteDelay: delay, WriteWithTimer: delay > 0, MaxMessagesInFrame: -1, ReplyWithoutQueue: delay == 0}, nil
 	})
 	node.OnConnect(func(client *centrifuge.Client) {
 		client.OnSubscribe(func(_ centrifuge.SubscribeEvent, reply centrifuge.SubscribeCallback) {
@@ -47,10 +47,15 @@ func serveCentrifuge(address, redis, window string) error {
 	if err := node.Run(); err != nil {
 		return err
 	}
+	// A small buffer and no reading goroutine save memory in a crowd, and cost time
+	// where one client is waited for.
+	crowded, readBuffer := delay >= 100*time.Millisecond, 0
+	if crowded {
+		readBuffer = 256
+	}
 	return http.ListenAndServe(address, centrifuge.NewWebsocketHandler(node, centrifuge.WebsocketConfig{
-		UseWriteBufferPool: true, WriteTimeout: time.Minute,
-		// It saves memory where viewers idle, and costs time where one is waited for.
-		ProcessCommandsOffReadLoop: delay >= 100*time.Millisecond,
+		ReadBufferSize: readBuffer, UseWriteBufferPool: true, WriteTimeout: time.Minute,
+		ProcessCommandsOffReadLoop: crowded,
 	}))
 }
 
