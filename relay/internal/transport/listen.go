@@ -58,6 +58,8 @@ func (s *Server) sort(raw net.Conn) {
 	case string(start) == http2Start:
 		pace(&s.Service.Pacer)
 		s.http2.give(&peekedConn{conn, start})
+	case conn == paced:
+		s.http1.give(&peekedConn{raw, start})
 	default:
 		s.http1.give(&peekedConn{conn, start})
 	}

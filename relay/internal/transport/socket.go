@@ -27,9 +27,9 @@ type socket struct {
 	server *Server
 	conn   net.Conn
 	ended  atomic.Bool
-	// farewell is closed once End has written all that it will.
-	farewell chan struct{}
-	cutoff   *time.Timer // Set before farewell is closed.
+	// farewell is done once End has written all that it will.
+	farewell sync.WaitGroup
+	cutoff   *time.Timer // Set before farewell is done.
 
 	// writing is held from the first byte of a frame to its last, by whichever
 	// goroutine finishes the frame.
@@ -38,7 +38,8 @@ type socket struct {
 }
 
 func newSocket(s *Server, conn net.Conn) *socket {
-	k := &socket{server: s, conn: conn, farewell: make(chan struct{})}
+	k := &socket{server: s, conn: conn}
+	k.farewell.Add(1)
 	k.quick.init(conn)
 	return k
 }
@@ -125,7 +126,7 @@ func (k *socket) End(cause error) {
 	}
 	k.cutoff = time.AfterFunc(goodbyeWait, func() { k.conn.Close() })
 	go func() {
-		defer close(k.farewell)
+		defer k.farewell.Done()
 		var last []byte
 		if !errors.Is(cause, errSocketClosed) {
 			refusal := k.server.Service.Refuse("Watch", cause)
@@ -141,7 +142,7 @@ func (k *socket) End(cause error) {
 
 // close waits for End to finish, and closes the connection.
 func (k *socket) close() {
-	<-k.farewell
+	k.farewell.Wait()
 	k.cutoff.Stop()
 	k.conn.Close()
 }

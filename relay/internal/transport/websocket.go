@@ -37,7 +37,8 @@ func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) {
 	if peeked, ok := conn.(*peekedConn); ok {
 		conn = peeked.Conn
 	}
-	forget := context.AfterFunc(s.stopped, func() { conn.Close() })
+	// Once the stream is open, the service ends it at shutdown.
+	defer context.AfterFunc(s.stopped, func() { conn.Close() })()
 	sock := newSocket(s, conn)
 
 	early, _ := buffered.Peek(buffered.Reader.Buffered())
@@ -57,7 +58,6 @@ func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) {
 		sock.listen()
 		sock.End(errSocketClosed)
 		leave()
-		forget()
 		sock.close()
 	})
 }
