@@ -22,7 +22,7 @@ test("viewer-only and outbound-only show no controls, and say why", async ({ pag
   await expect(page.locator(".dock").locator("button, textarea")).toHaveCount(0);
 });
 
-test("an owner sees who is watching, and a guest does not", async ({ page, context, world }) => {
+test("an owner sees who is watching, and a guest does not @heavy", async ({ page, context, world }) => {
   const agent = await world.host();
   await openAsOwner(page, world, agent);
   await openDetails(page);

@@ -74,7 +74,7 @@ test("a log made again with other events replaces the transcript, and is never j
   await expect(page.getByText("The transcript was loaded afresh")).toBeVisible();
 });
 
-test("an interrupt that no host takes lapses and says so, and so does a link", async ({ page, world }) => {
+test("an interrupt that no host takes lapses and says so, and so does a link @heavy", async ({ page, world }) => {
   const agent = await world.host();
   await agent.do({ startTurn: true });
   await page.clock.install();
@@ -92,7 +92,10 @@ test("an interrupt that no host takes lapses and says so, and so does a link", a
   await expect(page.getByText("It has expired or been revoked.")).toBeVisible();
 });
 
-test("a sign-on that has lapsed asks for another, and the browser comes back as itself", async ({ page, world }) => {
+test("a sign-on that has lapsed asks for another, and the browser comes back as itself @heavy", async ({
+  page,
+  world,
+}) => {
   const provider = await startProvider(world.secureOrigin);
   try {
     await world.startRelay(...provider.flags, "--sign-in-every", "3s");

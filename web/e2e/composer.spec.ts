@@ -35,7 +35,7 @@ test("prompts and a draft typed offline outlive the tab, and arrive once and in 
   expect(agent.prompts).toEqual(["one", "two", "three"]);
 });
 
-test("a message at the size limit arrives, and one past it is refused and kept, with its files, through a reload", async ({
+test("a message at the size limit arrives, and one past it is refused and kept, with its files, through a reload @heavy", async ({
   page,
   world,
 }) => {

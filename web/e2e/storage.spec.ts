@@ -31,7 +31,7 @@ test("data from a newer Perch is refused and kept, and a link still works withou
   expect(await records()).toBe(before);
 });
 
-test("pairing again keeps the keys that only this browser has, and a revoked browser can remove them", async ({
+test("pairing again keeps the keys that only this browser has, and a revoked browser can remove them @heavy", async ({
   page,
   world,
 }) => {
