@@ -22,7 +22,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "  make %-12s %s\n", $$1, $$2}' $(MAKEFILE_LIST)
 
 build: ## Build ./perch; needs only Go
-	CGO_ENABLED=0 go build -trimpath -ldflags '-s -w' -o perch ./cmd/perch
+	CGO_ENABLED=0 go build -tags grpcnotrace -trimpath -ldflags '-s -w' -o perch ./cmd/perch
 
 dist: ## Write release archives and checksums into dist/; takes VERSION and PLATFORMS
 	deploy/dist.sh

@@ -18,7 +18,7 @@ import (
 // BuildPerch builds the binary as a release does, into dir. It runs in bench/.
 func BuildPerch(dir string) (string, error) {
 	binary := filepath.Join(dir, "perch")
-	build := exec.Command("go", "build", "-C", "..", "-trimpath", "-ldflags", "-s -w", "-o", binary, "./cmd/perch")
+	build := exec.Command("go", "build", "-C", "..", "-tags", "grpcnotrace", "-trimpath", "-ldflags", "-s -w", "-o", binary, "./cmd/perch")
 	build.Env, build.Stderr = append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 	return binary, build.Run()
 }
