@@ -25,9 +25,16 @@ type history struct {
 
 func scanHistory(session *client.Session, path string, before time.Time) *history {
 	h := &history{transcript: transcript{path: path}, before: before}
-	h.read(func(r *storedRecord) {
+	h.readLines(func(line []byte) {
+		// An old record's content is not needed yet.
+		var head struct{ Type, UUID, Timestamp string }
+		if !adapt.Decode(line, &head) {
+			return
+		}
+		r := &storedRecord{record: record{Type: head.Type, UUID: head.UUID}, Timestamp: head.Timestamp}
 		h.hasMessages = h.hasMessages || r.isMessage()
 		if !r.time().Before(before) {
+			adapt.Decode(line, r)
 			h.live = append(h.live, r)
 		} else if h.count++; session.Mirrored(r.UUID) {
 			h.have = h.count

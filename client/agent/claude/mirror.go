@@ -203,6 +203,9 @@ func (m *mirror) take(r *storedRecord) {
 		m.shellsReported(r.Content.text())
 	case r.Type == "api-request" && main && strings.HasPrefix(r.QuerySource, "repl_main_thread"):
 		m.requested(r.RequestDigest)
+	case r.Subtype == "api_error" && main:
+		// This record shows the retry itself.
+		m.turn.request = ""
 	}
 	if r.PermissionMode != "" && main {
 		m.session.Describe(func(agent *sessionv1.Agent) { agent.PermissionMode = r.PermissionMode })
@@ -253,7 +256,7 @@ func (m *mirror) show(r *storedRecord, event *sessionv1.Event) {
 	m.emit(event)
 }
 
-// requested shows a retry, whose only trace is the same request again.
+// requested shows a retry, whose only trace may be the same request again.
 func (m *mirror) requested(digest string) {
 	if digest == "" || digest != m.turn.request {
 		m.turn.request, m.turn.retries = digest, 0

@@ -71,8 +71,17 @@ type transcript struct {
 	offset int64
 }
 
-// read passes on the whole lines that have been added.
+// read passes on the records that have been added.
 func (t *transcript) read(each func(*storedRecord), warn func(string)) {
+	t.readLines(func(line []byte) {
+		var r storedRecord
+		if adapt.Decode(line, &r) {
+			each(&r)
+		}
+	}, warn)
+}
+
+func (t *transcript) readLines(each func([]byte), warn func(string)) {
 	info, err := os.Stat(t.path)
 	if err != nil || info.Size() == t.offset {
 		return
@@ -90,12 +99,7 @@ func (t *transcript) read(each func(*storedRecord), warn func(string)) {
 	if t.offset = lastLineEnd(file, start, info.Size()); isWholeRecord(file, t.offset, info.Size()) {
 		t.offset = info.Size()
 	}
-	_ = supervisor.Records(io.NewSectionReader(file, start, t.offset-start), func(line []byte) {
-		var r storedRecord
-		if adapt.Decode(line, &r) {
-			each(&r)
-		}
-	}, io.Discard, warn)
+	_ = supervisor.Records(io.NewSectionReader(file, start, t.offset-start), each, io.Discard, warn)
 }
 
 // isWholeRecord tells a last line that lacks only its ending from one that is
