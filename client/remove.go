@@ -13,16 +13,8 @@ import (
 // returns its id. If the relay cannot be told, the journal stays. A session that
 // is being hosted here gives ErrHosted.
 func (c *Client) Remove(ctx context.Context, session string) (string, error) {
-	listed, err := c.Sessions(ctx)
-	if err != nil {
-		return "", err
-	}
 	journals, _ := c.Journals() // A damaged journal is no reason to keep another.
-	known := slices.Clone(journals)
-	for _, info := range listed {
-		known = append(known, JournalInfo{ID: info.ID})
-	}
-	id, err := journalNamed(session, known)
+	id, _, err := c.findToRemove(ctx, session, journals)
 	if err != nil {
 		return "", err
 	}
@@ -30,6 +22,34 @@ func (c *Client) Remove(ctx context.Context, session string) (string, error) {
 		return id, c.removeAtRelay(ctx, id)
 	}
 	return id, journal.Remove(c.journalDir(id), func() error { return c.removeAtRelay(ctx, id) })
+}
+
+// RemoveFromRelay is Remove for the relay alone. Sync brings the session back,
+// without its links. One whose host is online gives ErrHosted.
+func (c *Client) RemoveFromRelay(ctx context.Context, session string) (string, error) {
+	journals, _ := c.Journals()
+	id, online, err := c.findToRemove(ctx, session, journals)
+	switch {
+	case err != nil:
+		return "", err
+	case online:
+		return id, ErrHosted
+	}
+	return id, c.removeAtRelay(ctx, id)
+}
+
+// findToRemove looks for a session among the journals and at the relay.
+func (c *Client) findToRemove(ctx context.Context, session string, journals []JournalInfo) (id string, online bool, err error) {
+	listed, err := c.Sessions(ctx)
+	if err != nil {
+		return "", false, err
+	}
+	known := slices.Clone(journals)
+	for _, info := range listed {
+		known = append(known, JournalInfo{ID: info.ID})
+	}
+	id, err = journalNamed(session, known)
+	return id, slices.ContainsFunc(listed, func(info SessionInfo) bool { return info.ID == id && info.Online }), err
 }
 
 // RemoveJournal is Remove for this device's disk alone.

@@ -11,7 +11,7 @@ import (
 )
 
 func (a *app) rmCommand() *cobra.Command {
-	var diskOnly bool
+	var diskOnly, relayOnly bool
 	cmd := &cobra.Command{
 		Use:   "rm SESSION",
 		Short: "Remove a session from the relay and from this machine",
@@ -21,14 +21,19 @@ on another machine that hosted the session, from which perch sync would bring it
 		Args: takes(1, 1),
 	}
 	cmd.Flags().BoolVar(&diskOnly, "disk-only", false, "remove only the journal, and leave the relay's copy and links")
+	cmd.Flags().BoolVar(&relayOnly, "relay-only", false, "remove only the relay's copy and links; perch sync brings the copy back")
+	cmd.MarkFlagsMutuallyExclusive("disk-only", "relay-only")
 	return oneShot(cmd, relayTimeout, func(ctx context.Context, args []string) (err error) {
 		session := args[0]
 		if err := a.open(); err != nil {
 			return err
 		}
-		if diskOnly {
+		switch {
+		case diskOnly:
 			session, err = a.client.RemoveJournal(session)
-		} else {
+		case relayOnly:
+			session, err = a.client.RemoveFromRelay(ctx, session)
+		default:
 			session, err = a.client.Remove(ctx, session)
 		}
 		if errors.Is(err, client.ErrHosted) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"math"
 	"net"
 	"os"
 	"runtime/debug"
@@ -57,7 +58,7 @@ func (r *Relay) Serve(ctx context.Context, idle time.Duration) (err error) {
 	}
 
 	s := &server{Relay: r, log: slog.New(slog.NewTextHandler(logFile, nil))}
-	if s.node, err = relay.New(relay.Config{DataDir: r.path("data"), Logger: s.log}); err != nil {
+	if s.node, err = relay.New(relay.Config{DataDir: r.path("data"), MaxStorage: math.MaxInt64, Logger: s.log}); err != nil {
 		return err
 	}
 	defer func() {

@@ -77,7 +77,7 @@ func (q *storageQuota) renew(ctx context.Context, user string, c *credit) error 
 }
 
 func overQuota(cause string) error {
-	return relayv1.Refuse(relayv1.Refusal_REASON_QUOTA, "%s; make room with perch rm, or ask the relay's operator for more", cause)
+	return relayv1.Refuse(relayv1.Refusal_REASON_QUOTA, "%s; make room with perch rm --relay-only, or ask the relay's operator for more", cause)
 }
 
 // whileLive makes a quota's refusal one to retry for a live host, so that it goes
