@@ -11,13 +11,16 @@ import (
 	"github.com/perch/perch/client/internal/drafts"
 	"github.com/perch/perch/client/internal/fit"
 	"github.com/perch/perch/client/internal/seal"
-	"github.com/perch/perch/internal/limits"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
 // restateEvery spaces out restated drafts, so that a stream of joiners adds no load.
 const restateEvery = 500 * time.Millisecond
+
+// batchSize keeps a batch, once sealed, within gRPC's 32 KiB buffers. Its next size
+// is 1 MiB, and a few of those would double a busy host's heap.
+const batchSize = 24 << 10
 
 // A hostStream is one connection of an uplink. It has one reader and one writer.
 type hostStream struct {
@@ -185,7 +188,7 @@ func (h *hostStream) nextBatch() (batch *relayv1.Append, err error) {
 		}
 		h.retention = 0
 	}
-	entries, err := h.journal.Read(from, limits.Batch)
+	entries, err := h.journal.Read(from, batchSize)
 	if err != nil {
 		return nil, err
 	}

@@ -55,9 +55,12 @@ func (b *bench) targets() {
 }
 
 func (s *stage) install() []float64 {
+	const times = 10
 	began := time.Now()
-	output(s.perch("--version"))
-	return []float64{float64(must(os.Stat(s.Binary)).Size()) / (1 << 20), milliseconds(time.Since(began))}
+	for range times {
+		output(s.perch("--version"))
+	}
+	return []float64{float64(must(os.Stat(s.Binary)).Size()) / (1 << 20), milliseconds(time.Since(began)) / times}
 }
 
 func startRelay(relay *exec.Cmd) []float64 {

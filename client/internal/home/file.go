@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 )
 
-
 // formatVersion is the version of every JSON file in the state folder.
 const formatVersion = 1
 

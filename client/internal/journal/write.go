@@ -10,7 +10,7 @@ import (
 
 const (
 	// paceAbove is the backlog above which a healthy disk sets the pace.
-	paceAbove = 1 << 20
+	paceAbove = 512 << 10
 	// stalledAfter is how long one write may take before the disk is unhealthy.
 	stalledAfter = time.Second
 	// MaxBacklog is how much waits in memory for an unhealthy disk.
