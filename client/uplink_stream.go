@@ -11,6 +11,7 @@ import (
 	"github.com/perch/perch/client/internal/drafts"
 	"github.com/perch/perch/client/internal/fit"
 	"github.com/perch/perch/client/internal/seal"
+	"github.com/perch/perch/internal/limits"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
@@ -18,9 +19,9 @@ import (
 // restateEvery spaces out restated drafts, so that a stream of joiners adds no load.
 const restateEvery = 500 * time.Millisecond
 
-// batchSize keeps a batch, once sealed, within gRPC's 32 KiB buffers. Its next size
+// liveBatch keeps a batch, once sealed, within gRPC's 32 KiB buffers. Its next size
 // is 1 MiB, and a few of those would double a busy host's heap.
-const batchSize = 24 << 10
+const liveBatch = 24 << 10
 
 // A hostStream is one connection of an uplink. It has one reader and one writer.
 type hostStream struct {
@@ -29,6 +30,7 @@ type hostStream struct {
 	stream    relayv1.RelayService_HostClient
 	heartbeat time.Duration
 	retention uint64
+	owed      uint64 // the journal's last number when the stream opened
 	inbox     *inbox // nil if the uplink only uploads
 
 	// The writer's.
@@ -46,7 +48,7 @@ type hostStream struct {
 func newHostStream(u *uplink, c *conn.Conn, stream relayv1.RelayService_HostClient, welcome *relayv1.Welcome) *hostStream {
 	h := &hostStream{
 		uplink: u, conn: c, stream: stream,
-		heartbeat: c.Opened(welcome.GetHeartbeatMs()), retention: welcome.GetRetentionBytes(), sent: welcome.GetHead(),
+		heartbeat: c.Opened(welcome.GetHeartbeatMs()), retention: welcome.GetRetentionBytes(), sent: welcome.GetHead(), owed: u.journal.Synced(),
 	}
 	if u.session != nil {
 		h.inbox = newInbox(u.session, u.account, u.relay.Session)
@@ -188,7 +190,11 @@ func (h *hostStream) nextBatch() (batch *relayv1.Append, err error) {
 		}
 		h.retention = 0
 	}
-	entries, err := h.journal.Read(from, batchSize)
+	size := liveBatch
+	if from <= h.owed {
+		size = limits.Batch // A refill is soon over, and large batches halve its cost.
+	}
+	entries, err := h.journal.Read(from, size)
 	if err != nil {
 		return nil, err
 	}
