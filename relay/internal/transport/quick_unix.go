@@ -86,5 +86,5 @@ func (c *pacedConn) tryRead(fd uintptr) (done bool) {
 	var err error
 	c.n, err = syscall.Read(int(fd), c.into)
 	c.woken = true
-	return err != syscall.EAGAIN //nolint:errorlint // A bare errno.
+	return err != syscall.EAGAIN
 }
