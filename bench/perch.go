@@ -144,8 +144,11 @@ func (p *perchRelay) write(session int) (func(...[]byte) error, error) {
 
 	var mu sync.Mutex
 	head := &relayv1.Cursor{}
+	// Real hosts connect at different times, so they beat apart.
+	wait := limits.Heartbeat * time.Duration(1+session) / time.Duration(p.sessions)
 	p.readLoop(p.ctx, "heartbeat", func() error {
-		time.Sleep(limits.Heartbeat)
+		time.Sleep(wait)
+		wait = limits.Heartbeat
 		mu.Lock()
 		defer mu.Unlock()
 		return stream.Send(&relayv1.HostRequest{Body: &relayv1.HostRequest_Heartbeat{Heartbeat: &relayv1.HostHeartbeat{Head: head}}})

@@ -105,6 +105,7 @@ func (a *app) serveNode(ctx context.Context, config relay.Config, flags *nodeFla
 		defer adminListener.Close()
 		adminAddress = adminListener.Addr().String()
 	}
+	keepHeapFloor()
 	node, err := relay.New(config)
 	if err != nil {
 		return err

@@ -13,17 +13,14 @@ import (
 // A write costs the same for one event as for several. So after writing to a
 // large audience a feed rests, and writes what came meanwhile in one go. An event
 // that follows a quiet spell goes at once.
-const (
-	restPerViewer = 50 * time.Microsecond
-	longestRest   = 100 * time.Millisecond
-)
+const restPerViewer = 110 * time.Millisecond / feedViewers
 
 // rest is how long the feed lets messages gather after a write.
 func (f *feed) rest() time.Duration {
 	if len(f.viewers) <= smallAudience {
 		return 0
 	}
-	return min(longestRest, restPerViewer*time.Duration(len(f.viewers)))
+	return restPerViewer * time.Duration(len(f.viewers))
 }
 
 // Burst is frames that many viewers are sent in one write.

@@ -3,6 +3,7 @@ package hub
 import (
 	"context"
 	"crypto/rand"
+	mathrand "math/rand/v2"
 	"sync"
 	"time"
 
@@ -26,11 +27,11 @@ const (
 	AudienceInterval = 200 * time.Millisecond
 )
 
-// feed follows one session for this node's viewers.
+// feed follows one session for some of this node's viewers.
 type feed struct {
 	hub     *Hub
 	session string
-	// id tells this feed's attendance from that of other nodes.
+	// id tells this feed's attendance from that of others.
 	id         string
 	ctx        context.Context
 	stop       context.CancelFunc
@@ -39,6 +40,8 @@ type feed struct {
 	gate            *flushgate.Gate[store.Message]
 	held            Signal
 	audienceChanged Signal
+	// seats counts the viewers, under the hub's lock.
+	seats int
 
 	mu      sync.Mutex
 	viewers []*Viewer
@@ -82,18 +85,17 @@ func (f *feed) add(v *Viewer) {
 	f.audienceChanged.Raise()
 }
 
-func (f *feed) remove(v *Viewer) (left int) {
+func (f *feed) remove(v *Viewer) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	v.ended = true
-	left = len(f.viewers) - 1
+	left := len(f.viewers) - 1
 	f.viewers[v.index], f.viewers[left].index = f.viewers[left], v.index
 	f.viewers[left] = nil
 	if f.viewers = f.viewers[:left]; left == 0 {
 		f.forgetPast()
 	}
 	f.audienceChanged.Raise()
-	return left
 }
 
 // run does what needs the store or takes long, until the last viewer leaves.
@@ -102,7 +104,8 @@ func (f *feed) run() {
 	defer unsubscribe()
 	close(f.subscribed)
 
-	heartbeat := time.NewTicker(f.hub.heartbeat)
+	// Feeds that start together, as after a restart, beat apart.
+	heartbeat := time.NewTimer(mathrand.N(f.hub.heartbeat))
 	defer heartbeat.Stop()
 	var presenceLapses, quietEnds, restEnds <-chan time.Time
 	audienceChanged, held := f.audienceChanged, f.held
@@ -125,6 +128,7 @@ func (f *feed) run() {
 		case <-quietEnds:
 			audienceChanged, stale = f.audienceChanged, false
 		case <-heartbeat.C:
+			heartbeat.Reset(f.hub.heartbeat)
 			f.beat()
 		case <-presenceLapses:
 		}

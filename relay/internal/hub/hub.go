@@ -1,6 +1,6 @@
 // Package hub delivers sessions to the viewers on one node.
 //
-// Each watched session has one feed, which follows the store and keeps a ring of
+// Each watched session has a feed, which follows the store and keeps a ring of
 // recent batches. A viewer is a cursor. While its connection takes what it is
 // given, the feed writes to it from the fan-out loop. Otherwise a goroutine
 // brings it up to date, from the ring or the store, and then exits.
@@ -8,6 +8,7 @@ package hub
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -16,6 +17,10 @@ import (
 	"github.com/perch/perch/relay/internal/metrics"
 	"github.com/perch/perch/relay/internal/store"
 )
+
+// feedViewers is where a session gets another feed. A crowd is then written to on
+// every core, and nobody waits behind more than this many writes.
+const feedViewers = 250
 
 // Sink is a viewer's connection. A frame is an encoded WatchResponse, which the
 // sink may keep but not change. The hub makes one write at a time.
@@ -47,12 +52,12 @@ type Hub struct {
 	pastBytes atomic.Int64
 
 	mu    sync.Mutex
-	feeds map[string]*feed
+	feeds map[string][]*feed
 }
 
 // New returns a hub with no viewers.
 func New(s store.Store, heartbeat time.Duration, m *metrics.Metrics) *Hub {
-	return &Hub{store: s, heartbeat: heartbeat, metrics: m, feeds: map[string]*feed{}}
+	return &Hub{store: s, heartbeat: heartbeat, metrics: m, feeds: map[string][]*feed{}}
 }
 
 // Join adds a viewer, which is sent nothing until Start. The node is then
@@ -60,16 +65,19 @@ func New(s store.Store, heartbeat time.Duration, m *metrics.Metrics) *Hub {
 func (h *Hub) Join(ctx context.Context, session string, who Identity, sink Sink) *Viewer {
 	v := &Viewer{Identity: who, sink: sink, busy: true}
 	h.mu.Lock()
-	f := h.feeds[session]
-	if f == nil {
-		f = newFeed(h, session)
-		h.feeds[session] = f
-		h.metrics.Feeds.Inc()
-		h.work.Go(f.run)
+	feeds := h.feeds[session]
+	i := slices.IndexFunc(feeds, func(f *feed) bool { return f.seats < feedViewers })
+	if i < 0 {
+		i, feeds = len(feeds), append(feeds, newFeed(h, session))
+		h.feeds[session] = feeds
+		h.metrics.Feeds.Set(float64(len(h.feeds)))
+		h.work.Go(feeds[i].run)
 	}
+	f := feeds[i]
+	f.seats++
+	h.mu.Unlock()
 	v.feed = f
 	f.add(v)
-	h.mu.Unlock()
 	h.metrics.Viewers.Inc()
 
 	select {
@@ -82,12 +90,17 @@ func (h *Hub) Join(ctx context.Context, session string, who Identity, sink Sink)
 // Leave removes a viewer. It is called once for each Join.
 func (h *Hub) Leave(v *Viewer) {
 	h.metrics.Viewers.Dec()
+	f := v.feed
+	f.remove(v)
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if f := v.feed; f.remove(v) == 0 {
+	if f.seats--; f.seats > 0 {
+		return
+	}
+	f.stop()
+	if h.feeds[f.session] = slices.DeleteFunc(h.feeds[f.session], func(other *feed) bool { return other == f }); len(h.feeds[f.session]) == 0 {
 		delete(h.feeds, f.session)
-		h.metrics.Feeds.Dec()
-		f.stop()
+		h.metrics.Feeds.Set(float64(len(h.feeds)))
 	}
 }
 

@@ -20,7 +20,8 @@ func (f *feed) after(seq uint64) (wire.Batch, error) {
 	}
 	past := f.past
 	f.mu.Unlock()
-	b, err := store.ReadAfter(f.ctx, f.hub.store, f.session, seq, limits.Batch)
+	// With half a frame, a large entry goes out as it is, not copied onto the next.
+	b, err := store.ReadAfter(f.ctx, f.hub.store, f.session, seq, limits.Batch/2)
 	f.mu.Lock()
 	// If the past was forgotten meanwhile, these may be events of another history.
 	follows := past == f.past && b.Len() > 0 && (past.bytes == 0 || past.head == b.Prev)

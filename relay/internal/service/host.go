@@ -38,9 +38,11 @@ type hostStream struct {
 	lost    atomic.Bool
 	sending sync.Mutex
 
-	// The writer's: when it last made a full append, and the bytes added since.
-	appended time.Time
-	extended int64
+	// The writer's: whether this run stored the log's head, when the host was last
+	// sent a Stored, and the bytes added since the log was last trimmed.
+	wroteHead bool
+	confirmed time.Time
+	extended  int64
 }
 
 // Host implements relayv1.RelayServiceServer.

@@ -3,6 +3,7 @@ package service
 import (
 	"context"
 	"math"
+	"math/rand/v2"
 	"strconv"
 	"time"
 
@@ -23,7 +24,7 @@ type courier struct {
 }
 
 // deliver brings the host its commands and its audience. Messages only say when
-// to look, and it also looks at each heartbeat, so a lost one costs only time.
+// to look, and it also looks every other heartbeat, so a lost one costs only time.
 func (h *hostStream) deliver() error {
 	commands, audience := hub.NewSignal(), hub.NewSignal()
 	lookAtBoth := func() {
@@ -47,7 +48,7 @@ func (h *hostStream) deliver() error {
 	_, err := c.tellAudience()
 	commands.Raise()
 	var quietEnds <-chan time.Time
-	for tick, audienceChanged := time.Tick(h.Heartbeat), audience; err == nil; {
+	for tick, audienceChanged := time.Tick(2*h.Heartbeat-rand.N(h.Heartbeat/2)), audience; err == nil; {
 		select {
 		case <-h.ctx.Done():
 			err = context.Cause(h.ctx)

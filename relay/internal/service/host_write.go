@@ -78,16 +78,16 @@ func mergeAppends(requests []request) (wire.Append, int) {
 	return merged, n
 }
 
-// append stores a batch. Most only extend the log, and get no answer. Now and then
-// one takes the full way, which trims the log and shows each side that the other
-// is alive, even when heartbeats are queued behind a long refill.
+// append stores a batch. Most only extend the log, and get no answer. The full way
+// also trims the log, and stands in for a heartbeat that is late because it is
+// queued behind a long refill.
 func (h *hostStream) append(a wire.Append) error {
 	if h.lost.Load() {
 		return nil
 	}
 	start := time.Now()
 	h.extended += int64(len(a.Data))
-	if a.Plain && start.Sub(h.appended) < h.Heartbeat/2 && h.extended < h.RetentionBytes/retentionSlack {
+	if a.Plain && h.wroteHead && start.Sub(h.confirmed) < h.Heartbeat*9/8 && h.extended < h.RetentionBytes/retentionSlack {
 		if stored, err := h.Store.Extend(h.ctx, h.lease, a.Batch); err != nil {
 			return err
 		} else if stored {
@@ -102,9 +102,7 @@ func (h *hostStream) append(a wire.Append) error {
 	if session.Head == a.Last {
 		h.countStored(a.Batch, start)
 	}
-	if session.Writer == h.lease.Epoch.RunID {
-		h.appended, h.extended = start, 0
-	}
+	h.wroteHead, h.extended = session.Writer == h.lease.Epoch.RunID, 0
 	if repeated, rest := a.Split(session.Head.Seq); repeated.Len() > 0 && rest.Len() > 0 && rest.Prev == session.Head {
 		return h.append(wire.Append{Batch: rest})
 	}
@@ -138,6 +136,7 @@ func (h *hostStream) confirm(session store.Session, event wire.Cursor) error {
 	if stored != event {
 		return h.resend(session)
 	}
+	h.confirmed = time.Now()
 	return h.send(&relayv1.HostResponse{Body: &relayv1.HostResponse_Stored{Stored: &relayv1.Stored{Seq: event.Seq}}})
 }
 

@@ -23,7 +23,7 @@ func (q *quickWriter) init(conn net.Conn) {
 	}
 	// Made once, so that a write allocates nothing.
 	q.attempt = func(fd uintptr) bool {
-		if n, err := syscall.Write(int(fd), q.data); err == nil {
+		if n, err := writeNow(fd, q.data); err == nil {
 			q.written = n
 		}
 		return true
@@ -84,7 +84,7 @@ func (c *pacedConn) tryRead(fd uintptr) (done bool) {
 		c.pacer.Wait()
 	}
 	var err error
-	c.n, err = syscall.Read(int(fd), c.into)
+	c.n, err = readNow(fd, c.into)
 	c.woken = true
 	return err != syscall.EAGAIN
 }
