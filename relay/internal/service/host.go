@@ -95,6 +95,8 @@ func (h *hostStream) run() error {
 	defer h.Metrics.Hosts.Dec()
 	h.Log.Debug("host connected", "user", grant.User, "session", grant.Session, "head", session.Head.Seq)
 
+	courier := newCourier(h)
+	unsubscribe := h.Store.Subscribe(h.ctx, store.ToHost(h.lease.Session), courier.hear)
 	err = h.send(&relayv1.HostResponse{Body: &relayv1.HostResponse_Welcome{Welcome: &relayv1.Welcome{
 		Protocol: protocol(), Head: session.Head.Proto(),
 		HeartbeatMs: uint32(h.Heartbeat.Milliseconds()), RetentionBytes: uint64(h.RetentionBytes),
@@ -102,9 +104,10 @@ func (h *hostStream) run() error {
 	if err == nil {
 		h.work.Go(h.read)
 		h.work.Go(h.watchSilence)
-		h.work.Go(func() { h.end(h.deliver()) })
+		h.work.Go(func() { h.end(courier.deliver()) })
 		err = h.write()
 	}
+	unsubscribe()
 	h.leave(err)
 	return err
 }

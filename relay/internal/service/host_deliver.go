@@ -18,46 +18,52 @@ import (
 // courier remembers what one connection of a host has been told.
 type courier struct {
 	*hostStream
+	commandsChanged, audienceChanged hub.Signal
+
 	delivered uint64
 	audience  *relayv1.Audience
 	joins     map[string]uint64 // By feed.
 }
 
+func newCourier(h *hostStream) *courier {
+	return &courier{hostStream: h, commandsChanged: hub.NewSignal(), audienceChanged: hub.NewSignal()}
+}
+
+// hear takes a message of the host's topic.
+func (c *courier) hear(m store.Message) {
+	switch m.Kind {
+	case store.Commands:
+		c.commandsChanged.Raise()
+	case store.Audience:
+		c.audienceChanged.Raise()
+	case store.Deleted:
+		c.end(relayv1.Refuse(relayv1.Refusal_REASON_NOT_FOUND, "the session has been deleted from the relay"))
+	default:
+		c.lookAtBoth()
+	}
+}
+
+func (c *courier) lookAtBoth() {
+	c.commandsChanged.Raise()
+	c.audienceChanged.Raise()
+}
+
 // deliver brings the host its commands and its audience. Messages only say when
 // to look, and it also looks every other heartbeat, so a lost one costs only time.
-func (h *hostStream) deliver() error {
-	commands, audience := hub.NewSignal(), hub.NewSignal()
-	lookAtBoth := func() {
-		commands.Raise()
-		audience.Raise()
-	}
-	defer h.Store.Subscribe(h.ctx, store.ToHost(h.lease.Session), func(m store.Message) {
-		switch m.Kind {
-		case store.Commands:
-			commands.Raise()
-		case store.Audience:
-			audience.Raise()
-		case store.Deleted:
-			h.end(relayv1.Refuse(relayv1.Refusal_REASON_NOT_FOUND, "the session has been deleted from the relay"))
-		default:
-			lookAtBoth()
-		}
-	})()
-
-	c := &courier{hostStream: h}
+func (c *courier) deliver() error {
 	_, err := c.tellAudience()
-	commands.Raise()
+	c.commandsChanged.Raise()
 	var quietEnds <-chan time.Time
-	for tick, audienceChanged := time.Tick(2*h.Heartbeat-rand.N(h.Heartbeat/2)), audience; err == nil; {
+	for tick, audienceChanged := time.Tick(2*c.Heartbeat-rand.N(c.Heartbeat/2)), c.audienceChanged; err == nil; {
 		select {
-		case <-h.ctx.Done():
-			err = context.Cause(h.ctx)
+		case <-c.ctx.Done():
+			err = context.Cause(c.ctx)
 		case <-tick:
-			lookAtBoth()
-		case <-commands:
-			err = h.unfence(c.deliverCommands())
+			c.lookAtBoth()
+		case <-c.commandsChanged:
+			err = c.unfence(c.deliverCommands())
 		case <-quietEnds:
-			audienceChanged = audience
+			audienceChanged = c.audienceChanged
 		case <-audienceChanged:
 			var told bool
 			if told, err = c.tellAudience(); told {

@@ -7,14 +7,18 @@ import (
 	"github.com/perch/perch/relay/internal/wire"
 )
 
-// Topic names a stream of messages.
-type Topic string
+// Topic names a stream of messages about a session.
+type Topic struct {
+	Session string
+	ForHost bool
+}
 
 // ToViewers is the topic that a session's feeds follow.
-func ToViewers(session string) Topic { return Topic("viewers:" + session) }
+func ToViewers(session string) Topic { return Topic{Session: session} }
 
-// ToHost is the topic that a session's host stream follows.
-func ToHost(session string) Topic { return Topic("host:" + session) }
+// ToHost is the topic that a session's host stream follows. A node follows it only
+// while it has that stream, and a store may count on that.
+func ToHost(session string) Topic { return Topic{Session: session, ForHost: true} }
 
 // Kind says what a message is about. The values are part of the Redis format.
 type Kind byte

@@ -23,7 +23,11 @@ func (s *Store) Publish(ctx context.Context, lease store.Lease, messages []store
 		encoded := protowire.AppendString(protowire.AppendVarint([]byte{byte(m.Kind)}, m.After), m.Viewer)
 		args = append(args, append(encoded, m.Frame...))
 	}
-	return s.run(ctx, s.lua.publish, lease.Session, args...).Err()
+	err := s.run(ctx, s.lua.publish, lease.Session, args...).Err()
+	if err == nil {
+		s.subscriber.tellViewers(lease.Session, messages...)
+	}
+	return err
 }
 
 // decodeMessage reads what Publish or a script sent: the kind, then its content.

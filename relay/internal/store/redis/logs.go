@@ -108,14 +108,21 @@ func (s *Store) Append(ctx context.Context, lease store.Lease, a wire.Append) (s
 		args = append(args, seq, event)
 	}
 	d, err := s.describe(ctx, s.lua.append, lease.Session, args...)
+	if d.Head == a.Last {
+		s.subscriber.tellViewers(lease.Session, store.Message{Kind: store.Events, Batch: a.Batch})
+	}
 	return d.Session, err
 }
 
 // Extend implements store.Logs.
 func (s *Store) Extend(ctx context.Context, lease store.Lease, b wire.Batch) (bool, error) {
 	id := lease.Session
-	return s.call(ctx, s.lua.extend, []string{s.key(id, "meta"), s.key(id, "log")},
+	stored, err := s.call(ctx, s.lua.extend, []string{s.key(id, "meta"), s.key(id, "log")},
 		encodeEpoch(lease.Epoch), b.Last.Seq, b.Encode(nil), time.Now().UnixMilli(), s.subscriber.channel(store.ToViewers(id))).Bool()
+	if stored {
+		s.subscriber.tellViewers(id, store.Message{Kind: store.Events, Batch: b})
+	}
+	return stored, err
 }
 
 // Delete implements store.Logs.

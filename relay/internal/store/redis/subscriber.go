@@ -22,6 +22,10 @@ const (
 
 // subscriber keeps one connection subscribed to the topics that this node wants.
 // It uses plain channels, which in a Cluster reach every shard.
+//
+// A node that has a session's host does not listen to the viewers' channel, where
+// it would hear its own words. It tells its viewers itself, and passes on what the
+// host's channel says of changes made elsewhere.
 type subscriber struct {
 	redis   goredis.UniversalClient
 	prefix  string
@@ -54,7 +58,56 @@ func newSubscriber(client goredis.UniversalClient, prefix string, log *slog.Logg
 	return s
 }
 
-func (s *subscriber) channel(topic store.Topic) string { return s.prefix + string(topic) }
+// A channel's name is the prefix, one of these, and the session's id.
+const viewersChannel, hostChannel = "viewers:", "host:"
+
+func (s *subscriber) channel(topic store.Topic) string {
+	if topic.ForHost {
+		return s.prefix + hostChannel + topic.Session
+	}
+	return s.prefix + viewersChannel + topic.Session
+}
+
+func (s *subscriber) topic(channel string) store.Topic {
+	name := strings.TrimPrefix(channel, s.prefix)
+	if session, ok := strings.CutPrefix(name, hostChannel); ok {
+		return store.ToHost(session)
+	}
+	return store.ToViewers(strings.TrimPrefix(name, viewersChannel))
+}
+
+// isLocal reports whether a topic is one that this node speaks on by itself. The
+// caller holds the lock.
+func (s *subscriber) isLocal(topic store.Topic) bool {
+	return !topic.ForHost && s.wanted[store.ToHost(topic.Session)] != nil
+}
+
+func (s *subscriber) hasHost(session string) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.isLocal(store.ToViewers(session))
+}
+
+// receive passes on a message from Redis.
+func (s *subscriber) receive(topic store.Topic, m store.Message) {
+	change := m.Kind == store.Changed || m.Kind == store.Deleted
+	if change && topic.ForHost {
+		s.bus.Deliver(store.ToViewers(topic.Session), m)
+	}
+	// The node's own words come back until Redis has been told to stop.
+	if change || topic.ForHost || !s.hasHost(topic.Session) {
+		s.bus.Deliver(topic, m)
+	}
+}
+
+// tellViewers tells this node's viewers what it has sent to all the others.
+func (s *subscriber) tellViewers(session string, messages ...store.Message) {
+	if s.hasHost(session) {
+		for _, m := range messages {
+			s.bus.Deliver(store.ToViewers(session), m)
+		}
+	}
+}
 
 func (s *subscriber) wait() {
 	s.start.Do(func() {})
@@ -71,7 +124,9 @@ func (s *subscriber) subscribe(ctx context.Context, topic store.Topic, receive f
 		s.wanted[topic] = sub
 		s.mark(topic)
 	}
-	sub.users++
+	if sub.users++; s.isLocal(topic) {
+		sub.confirm()
+	}
 	s.mu.Unlock()
 	s.start.Do(func() { s.running.Go(s.run) })
 
@@ -93,6 +148,9 @@ func (s *subscriber) subscribe(ctx context.Context, topic store.Topic, receive f
 
 func (s *subscriber) mark(topic store.Topic) {
 	s.dirty[topic] = true
+	if viewers := store.ToViewers(topic.Session); s.wanted[viewers] != nil {
+		s.dirty[viewers] = true
+	}
 	select {
 	case s.changed <- struct{}{}:
 	default:
@@ -136,7 +194,7 @@ func (s *subscriber) connection() error {
 		}
 		switch m := received.(type) {
 		case *goredis.Message:
-			s.bus.Deliver(s.topic(m.Channel), decodeMessage(view(m.Payload)))
+			s.receive(s.topic(m.Channel), decodeMessage(view(m.Payload)))
 		case *goredis.Subscription:
 			if m.Kind == "subscribe" {
 				s.confirm(s.topic(m.Channel))
@@ -145,13 +203,9 @@ func (s *subscriber) connection() error {
 	}
 }
 
-func (s *subscriber) topic(channel string) store.Topic {
-	return store.Topic(strings.TrimPrefix(channel, s.prefix))
-}
-
 // confirm tells a topic's receivers to look for what came before this moment.
 func (s *subscriber) confirm(topic store.Topic) {
-	s.bus.Deliver(topic, store.Message{Kind: store.Changed})
+	s.receive(topic, store.Message{Kind: store.Changed})
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if sub := s.wanted[topic]; sub != nil {
@@ -185,9 +239,13 @@ func (s *subscriber) takeChanges() (added, removed []string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for topic := range s.dirty {
-		if s.wanted[topic] != nil {
+		switch sub := s.wanted[topic]; {
+		case sub != nil && !s.isLocal(topic):
 			added = append(added, s.channel(topic))
-		} else {
+		case sub != nil:
+			sub.confirm()
+			fallthrough
+		default:
 			removed = append(removed, s.channel(topic))
 		}
 	}

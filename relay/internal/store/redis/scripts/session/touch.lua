@@ -10,5 +10,6 @@ local before = math.max(0, s.online - now)
 heard_from_host(s, online)
 if before > online or (before == 0 and online > 0) then
   redis.call('PUBLISH', TO_VIEWERS, CHANGED)
+  redis.call('PUBLISH', TO_HOST, CHANGED)
 end
 return describe(s)
