@@ -49,7 +49,7 @@ func serveCentrifuge(address, redis, window string) error {
 	}
 	// A small buffer and no reading goroutine save memory in a crowd, and cost time
 	// where one client is waited for.
-	crowded, readBuffer := delay >= 100*time.Millisecond, 0
+	crowded, readBuffer := delay >= 50*time.Millisecond, 0
 	if crowded {
 		readBuffer = 256
 	}

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"encoding/base64"
 	"errors"
+	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
@@ -17,6 +18,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
+	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/perch/perch/internal/ids"
@@ -172,18 +174,8 @@ func (p *perchRelay) view(ctx context.Context, session int, onEvent func([]byte)
 	if p.setup.grpcViewers {
 		watch = p.watchGRPC
 	}
-	next, err := watch(ctx, session, request)
+	receive, err := watch(ctx, session, request, onEvent)
 	if err != nil {
-		return err
-	}
-	receive := func() error {
-		frame, err := next()
-		for _, event := range frame.GetEvents() {
-			onEvent(event.GetSealed().GetPayload())
-		}
-		if refusal := frame.GetRefusal(); refusal != nil {
-			return refusal
-		}
 		return err
 	}
 	if err := receive(); err != nil {
@@ -193,19 +185,22 @@ func (p *perchRelay) view(ctx context.Context, session int, onEvent func([]byte)
 	return nil
 }
 
-func (p *perchRelay) watchGRPC(ctx context.Context, session int, request *relayv1.WatchRequest) (func() (*relayv1.WatchResponse, error), error) {
+func (p *perchRelay) watchGRPC(ctx context.Context, session int, request *relayv1.WatchRequest, onEvent func([]byte)) (receive func() error, err error) {
 	api, err := p.dial(ctx, p.viewerNode)
 	if err != nil {
 		return nil, err
 	}
 	stream, err := api.Watch(p.as(session), request)
-	if err != nil {
-		return nil, err
-	}
-	return stream.Recv, nil
+	return func() error {
+		frame, err := stream.Recv()
+		for _, event := range frame.GetEvents() {
+			onEvent(event.GetSealed().GetPayload())
+		}
+		return err
+	}, err
 }
 
-func (p *perchRelay) watchSocket(ctx context.Context, session int, request *relayv1.WatchRequest) (func() (*relayv1.WatchResponse, error), error) {
+func (p *perchRelay) watchSocket(ctx context.Context, session int, request *relayv1.WatchRequest, onEvent func([]byte)) (receive func() error, err error) {
 	scheme, options := "ws://", &websocket.DialOptions{}
 	if p.trust != nil {
 		scheme, options.HTTPClient = "wss://", &http.Client{Transport: &http.Transport{TLSClientConfig: p.trust}}
@@ -215,9 +210,31 @@ func (p *perchRelay) watchSocket(ctx context.Context, session int, request *rela
 		return nil, err
 	}
 	hello, err := proto.Marshal(&relayv1.SocketHello{Token: p.tokens[session], Watch: request})
-	return func() (*relayv1.WatchResponse, error) {
-		frame := &relayv1.WatchResponse{}
-		message, err := s.read()
-		return frame, errors.Join(err, proto.Unmarshal(message, frame))
+	return func() error {
+		// Frames are not decoded whole, which would cost a crowd more than it costs the relay.
+		const events, sealed, payload, refusal = 1, 3, 3, 6
+		frame, err := s.read()
+		eachAt(frame, onEvent, events, sealed, payload)
+		eachAt(frame, func(encoded []byte) { err = fmt.Errorf("refused: %q", encoded) }, refusal)
+		return err
 	}, errors.Join(err, s.send(hello))
+}
+
+// eachAt calls found with each value at a path of field numbers in a message.
+func eachAt(message []byte, found func([]byte), path ...protowire.Number) {
+	if len(path) == 0 {
+		found(message)
+		return
+	}
+	for {
+		number, _, size := protowire.ConsumeField(message)
+		if size < 0 {
+			return
+		}
+		if number == path[0] {
+			value, _ := protowire.ConsumeBytes(message[protowire.SizeTag(number):])
+			eachAt(value, found, path[1:]...)
+		}
+		message = message[size:]
+	}
 }

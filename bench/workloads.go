@@ -39,8 +39,8 @@ const cpuUnit = "µs of server CPU a delivery"
 
 var workloads = []workload{
 	{name: "team", unit: cpuUnit, measure: stream, sessions: 200, viewers: 2, events: 60, size: 200, rate: 20, window: 5 * time.Millisecond},
-	{name: "demo", unit: cpuUnit, measure: stream, sessions: 1, viewers: 2000, events: 150, size: 200, rate: 50, window: 100 * time.Millisecond},
-	{name: "crowd", unit: cpuUnit, measure: stream, sessions: 1, viewers: 10_000, events: 80, size: 200, rate: 20, window: 150 * time.Millisecond},
+	{name: "demo", unit: cpuUnit, measure: stream, sessions: 1, viewers: 2000, events: 150, size: 200, rate: 50, window: 60 * time.Millisecond},
+	{name: "crowd", unit: cpuUnit, measure: stream, sessions: 1, viewers: 10_000, events: 120, size: 200, rate: 20, window: 150 * time.Millisecond},
 	{name: "firehose", unit: cpuUnit, measure: stream, sessions: 1, viewers: 1, events: 50_000, size: 200, window: 5 * time.Millisecond},
 	{name: "firehose-packed", unit: cpuUnit, measure: stream, sessions: 1, viewers: 1, events: 192_000, size: 200, pack: 64, window: 5 * time.Millisecond},
 	{name: "catchup", unit: cpuUnit, measure: catchUp, sessions: 1, events: 20_000, size: 1000, history: true, warm: true},

@@ -13,14 +13,21 @@ import (
 // A write costs the same for one event as for several. So after writing to a
 // large audience a feed rests, and writes what came meanwhile in one go. An event
 // that follows a quiet spell goes at once.
-const restPerViewer = 110 * time.Millisecond / feedViewers
+const (
+	restPerViewer = 110 * time.Millisecond / feedViewers
+	// restPerFeed, shared among the cores, keeps a very large audience to about a
+	// third of the node's time.
+	restPerFeed = 8 * time.Millisecond
+)
 
-// rest is how long the feed lets messages gather after a write.
-func (f *feed) rest() time.Duration {
-	if len(f.viewers) <= smallAudience {
+// rest is how long a feed lets messages gather after a write to so many viewers.
+func (h *Hub) rest(session string, viewers int) time.Duration {
+	if viewers <= smallAudience {
 		return 0
 	}
-	return restPerViewer * time.Duration(len(f.viewers))
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return max(restPerViewer*time.Duration(viewers), restPerFeed*time.Duration(len(h.feeds[session])-1)/time.Duration(h.cores))
 }
 
 // Burst is frames that many viewers are sent in one write.

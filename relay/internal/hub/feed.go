@@ -170,8 +170,9 @@ func (f *feed) drain() (stale bool, rest time.Duration) {
 	}
 	defer f.held.Raise()
 	f.mu.Lock()
-	defer f.mu.Unlock()
-	return f.apply(messages...), f.rest()
+	stale, viewers := f.apply(messages...), len(f.viewers)
+	f.mu.Unlock()
+	return stale, f.hub.rest(f.session, viewers)
 }
 
 // check reports the audience and brings the feed into line with the store. It

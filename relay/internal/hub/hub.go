@@ -8,6 +8,7 @@ package hub
 
 import (
 	"context"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -48,6 +49,7 @@ type Hub struct {
 	store     store.Store
 	heartbeat time.Duration
 	metrics   *metrics.Metrics
+	cores     int
 	work      sync.WaitGroup
 	pastBytes atomic.Int64
 
@@ -57,7 +59,7 @@ type Hub struct {
 
 // New returns a hub with no viewers.
 func New(s store.Store, heartbeat time.Duration, m *metrics.Metrics) *Hub {
-	return &Hub{store: s, heartbeat: heartbeat, metrics: m, feeds: map[string][]*feed{}}
+	return &Hub{store: s, heartbeat: heartbeat, metrics: m, cores: runtime.GOMAXPROCS(0), feeds: map[string][]*feed{}}
 }
 
 // Join adds a viewer, which is sent nothing until Start. The node is then

@@ -17,14 +17,14 @@ import (
 const retentionSlack = 64
 
 // write acts on the host's requests in order. Whatever has queued behind one
-// call to the store goes into the next, so batching needs no timer.
+// call to the store goes into the next.
 func (h *hostStream) write() error {
 	for {
 		requests, err := h.backlog.take(h.ctx)
-		h.Pacer.Note(h, len(requests))
+		busy := h.load.note(h, len(requests))
 		for err == nil && len(requests) > 0 {
 			var n int
-			n, err = h.writeRun(requests)
+			n, err = h.writeRun(requests, busy)
 			requests, err = requests[n:], h.unfence(err)
 		}
 		if err != nil {
@@ -35,18 +35,28 @@ func (h *hostStream) write() error {
 
 // writeRun acts on the first request and those that can share its call, and
 // returns how many that was.
-func (h *hostStream) writeRun(requests []request) (int, error) {
+func (h *hostStream) writeRun(requests []request, busy bool) (int, error) {
+	// Only the last call may wait, so that no request waits more than once.
+	leaseFor := func(n int) store.Lease {
+		lease := h.lease
+		lease.Unhurried = busy && n == len(requests)
+		return lease
+	}
 	first := requests[0]
 	if first.err != nil {
 		return 1, first.err
 	}
 	if first.append != nil {
 		merged, n := mergeAppends(requests)
-		return n, h.append(merged)
+		return n, h.append(leaseFor(n), merged)
 	}
 	switch body := first.other.GetBody().(type) {
 	case *relayv1.HostRequest_Draft, *relayv1.HostRequest_Reply:
-		return h.publish(requests)
+		messages, err := liveMessages(requests)
+		if err != nil {
+			return 1, err
+		}
+		return len(messages), h.Store.Publish(h.ctx, leaseFor(len(messages)), messages)
 	case *relayv1.HostRequest_Heartbeat:
 		return 1, h.heartbeat(body.Heartbeat.GetHead())
 	case *relayv1.HostRequest_Taken:
@@ -81,21 +91,21 @@ func mergeAppends(requests []request) (wire.Append, int) {
 // append stores a batch. Most only extend the log, and get no answer. The full way
 // also trims the log, and stands in for a heartbeat that is late because it is
 // queued behind a long refill.
-func (h *hostStream) append(a wire.Append) error {
+func (h *hostStream) append(lease store.Lease, a wire.Append) error {
 	if h.lost.Load() {
 		return nil
 	}
 	start := time.Now()
 	h.extended += int64(len(a.Data))
 	if a.Plain && h.wroteHead && start.Sub(h.confirmed) < h.Heartbeat*9/8 && h.extended < h.RetentionBytes/retentionSlack {
-		if stored, err := h.Store.Extend(h.ctx, h.lease, a.Batch); err != nil {
+		if stored, err := h.Store.Extend(h.ctx, lease, a.Batch); err != nil {
 			return err
 		} else if stored {
 			h.countStored(a.Batch, start)
 			return nil
 		}
 	}
-	session, err := h.Store.Append(h.ctx, h.lease, a)
+	session, err := h.Store.Append(h.ctx, lease, a)
 	if err != nil {
 		return err
 	}
@@ -104,7 +114,7 @@ func (h *hostStream) append(a wire.Append) error {
 	}
 	h.wroteHead, h.extended = session.Writer == h.lease.Epoch.RunID, 0
 	if repeated, rest := a.Split(session.Head.Seq); repeated.Len() > 0 && rest.Len() > 0 && rest.Prev == session.Head {
-		return h.append(wire.Append{Batch: rest})
+		return h.append(lease, wire.Append{Batch: rest})
 	}
 	return h.confirm(session, a.Last)
 }
@@ -140,8 +150,8 @@ func (h *hostStream) confirm(session store.Session, event wire.Cursor) error {
 	return h.send(&relayv1.HostResponse{Body: &relayv1.HostResponse_Stored{Stored: &relayv1.Stored{Seq: event.Seq}}})
 }
 
-// publish passes on the drafts and replies at the start of requests.
-func (h *hostStream) publish(requests []request) (int, error) {
+// liveMessages returns the drafts and replies at the start of requests.
+func liveMessages(requests []request) ([]store.Message, error) {
 	const mostAtOnce = 256
 	var messages []store.Message
 	for _, r := range requests[:min(len(requests), mostAtOnce)] {
@@ -158,12 +168,12 @@ func (h *hostStream) publish(requests []request) (int, error) {
 			break
 		}
 		if size > limits.Event {
-			return 1, tooLarge("a draft or reply", size, limits.Event)
+			return nil, tooLarge("a draft or reply", size, limits.Event)
 		}
 		m.Frame = wire.Marshal(&frame)
 		messages = append(messages, m)
 	}
-	return len(messages), h.Store.Publish(h.ctx, h.lease, messages)
+	return messages, nil
 }
 
 func (h *hostStream) take(deliveryIDs []string) error {

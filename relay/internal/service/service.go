@@ -17,7 +17,6 @@ import (
 	"github.com/perch/perch/relay/internal/auth"
 	"github.com/perch/perch/relay/internal/hub"
 	"github.com/perch/perch/relay/internal/metrics"
-	"github.com/perch/perch/relay/internal/pace"
 	"github.com/perch/perch/relay/internal/push"
 	"github.com/perch/perch/relay/internal/store"
 )
@@ -44,11 +43,9 @@ type Config struct {
 type Service struct {
 	relayv1.UnimplementedRelayServiceServer
 	Config
-	// Pacer is told of the hosts' messages, and transports wait for its ticks.
-	Pacer pace.Pacer
-
 	hub     *hub.Hub
 	streams streams
+	load    load
 	rates   rates
 	storage *storageQuota
 	work    sync.WaitGroup

@@ -1,10 +1,16 @@
 package store
 
-import "sync"
+import (
+	"sync"
+	"time"
+)
 
-// Group lets the calls that arrive during one round of work share the next. There
-// is no timer, so a lone call never waits. Its zero value is ready to use.
+// Group lets the calls that arrive during one round of work share the next. Its
+// zero value is ready to use, and never makes a lone call wait.
 type Group[T any] struct {
+	// Gather is how long a round waits for company before it starts.
+	Gather time.Duration
+
 	working sync.Mutex
 
 	mu   sync.Mutex
@@ -33,6 +39,7 @@ func (g *Group[T]) Do(item T, work func([]T) error) error {
 		return r.err
 	}
 
+	time.Sleep(g.Gather)
 	g.working.Lock()
 	defer g.working.Unlock()
 	g.mu.Lock()

@@ -71,7 +71,13 @@ type Lease struct {
 	Epoch          Epoch
 	// Online is how long a write under this lease shows the host as online.
 	Online time.Duration
+	// Unhurried lets Extend and Publish wait up to Tick, to share their cost with
+	// other sessions.
+	Unhurried bool
 }
+
+// Tick is the most that a busy node holds a host's message back.
+const Tick = 5 * time.Millisecond
 
 // Session describes a session. It is zero for one that the store does not hold.
 type Session struct {

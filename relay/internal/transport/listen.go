@@ -47,8 +47,7 @@ func (s *Server) sort(raw net.Conn) {
 	defer cancel()
 	keep := context.AfterFunc(ctx, func() { raw.Close() })
 	start := make([]byte, len(http2Start))
-	paced, pace := withPacing(raw)
-	conn, err := s.secure(ctx, paced)
+	conn, err := s.secure(ctx, raw)
 	if err == nil {
 		_, err = io.ReadFull(conn, start)
 	}
@@ -56,10 +55,7 @@ func (s *Server) sort(raw net.Conn) {
 	case !keep() || err != nil:
 		raw.Close()
 	case string(start) == http2Start:
-		pace(&s.Service.Pacer)
 		s.http2.give(&peekedConn{conn, start})
-	case conn == paced:
-		s.http1.give(&peekedConn{raw, start})
 	default:
 		s.http1.give(&peekedConn{conn, start})
 	}

@@ -3,6 +3,7 @@ package redis
 import (
 	"context"
 	"fmt"
+	"time"
 
 	goredis "github.com/redis/go-redis/v9"
 
@@ -13,17 +14,41 @@ import (
 // where a large one would hold up the others.
 const smallCall = 16 << 10
 
+type pipeline = store.Group[*goredis.Cmd]
+
+func (s *Store) pipelineFor(lease store.Lease) *pipeline {
+	if lease.Unhurried {
+		s.ticksUntil.Store(new(time.Now().Add(2 * store.Tick)))
+		return &s.unhurried
+	}
+	return &s.prompt
+}
+
+// pipelineOf lets the calls that every session repeats ride along while the node
+// works in ticks, since each would otherwise wake Redis by itself.
+func (s *Store) pipelineOf(script *goredis.Script) *pipeline {
+	switch script {
+	case s.lua.describe:
+		return nil // Its reply may be large.
+	case s.lua.touch, s.lua.index, s.lua.pending, s.lua.attend, s.lua.attendance:
+		if until := s.ticksUntil.Load(); until != nil && time.Now().Before(*until) {
+			return &s.unhurried
+		}
+	}
+	return &s.prompt
+}
+
 // run runs a script of the session folder.
 func (s *Store) run(ctx context.Context, script *goredis.Script, id string, args ...any) *goredis.Cmd {
 	keys := []string{s.key(id, "meta"), s.key(id, "log"), s.key(id, "inbox"), s.key(id, "audience"), s.key(id, "links")}
 	common := []any{s.retention.Time.Milliseconds(), s.subscriber.channel(store.ToViewers(id)), s.subscriber.channel(store.ToHost(id))}
-	return s.call(ctx, script, keys, append(common, args...)...)
+	return s.call(ctx, s.pipelineOf(script), script, keys, append(common, args...)...)
 }
 
-// call runs a script, in one pipeline with the other small calls of the moment. A
+// call runs a script, in any pipeline with the other small calls of the moment. A
 // Cluster's calls go alone, or one dead shard would hold up all the others.
-func (s *Store) call(ctx context.Context, script *goredis.Script, keys []string, args ...any) *goredis.Cmd {
-	if s.mode == cluster || size(args) > smallCall {
+func (s *Store) call(ctx context.Context, via *pipeline, script *goredis.Script, keys []string, args ...any) *goredis.Cmd {
+	if via == nil || s.mode == cluster || size(args) > smallCall {
 		return script.Run(ctx, s.redis, keys, args...)
 	}
 	words := append(make([]any, 0, 3+len(keys)+len(args)), "evalsha", script.Hash(), len(keys))
@@ -31,7 +56,7 @@ func (s *Store) call(ctx context.Context, script *goredis.Script, keys []string,
 		words = append(words, key)
 	}
 	cmd := goredis.NewCmd(ctx, append(words, args...)...)
-	_ = s.pipeline.Do(cmd, s.send) // Each command has its own error.
+	_ = via.Do(cmd, s.send) // Each command has its own error.
 	if goredis.HasErrorPrefix(cmd.Err(), "NOSCRIPT") {
 		return script.Eval(ctx, s.redis, keys, args...)
 	}
@@ -51,11 +76,11 @@ func size(args []any) (total int) {
 func (s *Store) send(cmds []*goredis.Cmd) error {
 	ctx, cancel := context.WithTimeout(context.Background(), callTimeout)
 	defer cancel()
-	pipeline := s.redis.Pipeline()
+	batch := s.redis.Pipeline()
 	for _, cmd := range cmds {
-		_ = pipeline.Process(ctx, cmd) // It only queues.
+		_ = batch.Process(ctx, cmd) // It only queues.
 	}
-	_, err := pipeline.Exec(ctx)
+	_, err := batch.Exec(ctx)
 	return err
 }
 

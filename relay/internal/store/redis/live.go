@@ -18,12 +18,12 @@ func (s *Store) Subscribe(ctx context.Context, topic store.Topic, receive func(s
 
 // Publish implements store.Live.
 func (s *Store) Publish(ctx context.Context, lease store.Lease, messages []store.Message) error {
-	args := []any{encodeEpoch(lease.Epoch)}
+	args := []any{encodeEpoch(lease.Epoch), s.subscriber.channel(store.ToViewers(lease.Session))}
 	for _, m := range messages {
 		encoded := protowire.AppendString(protowire.AppendVarint([]byte{byte(m.Kind)}, m.After), m.Viewer)
 		args = append(args, append(encoded, m.Frame...))
 	}
-	err := s.run(ctx, s.lua.publish, lease.Session, args...).Err()
+	err := s.call(ctx, s.pipelineFor(lease), s.lua.publish, []string{s.key(lease.Session, "meta")}, args...).Err()
 	if err == nil {
 		s.subscriber.tellViewers(lease.Session, messages...)
 	}

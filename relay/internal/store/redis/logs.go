@@ -89,7 +89,7 @@ func (s *Store) Touch(ctx context.Context, lease store.Lease) (store.Session, er
 func (s *Store) describeAndIndex(ctx context.Context, script *goredis.Script, id string, args ...any) (store.Session, error) {
 	d, err := s.describe(ctx, script, id, args...)
 	if err == nil && d.Owner != "" {
-		err = s.call(ctx, s.lua.index, []string{s.indexKey(d.Owner)}, id, d.Updated.UnixMilli(),
+		err = s.call(ctx, s.pipelineOf(s.lua.index), s.lua.index, []string{s.indexKey(d.Owner)}, id, d.Updated.UnixMilli(),
 			max(d.expires, time.Now().Add(s.retention.Time).UnixMilli())).Err()
 	}
 	return d.Session, err
@@ -117,7 +117,7 @@ func (s *Store) Append(ctx context.Context, lease store.Lease, a wire.Append) (s
 // Extend implements store.Logs.
 func (s *Store) Extend(ctx context.Context, lease store.Lease, b wire.Batch) (bool, error) {
 	id := lease.Session
-	stored, err := s.call(ctx, s.lua.extend, []string{s.key(id, "meta"), s.key(id, "log")},
+	stored, err := s.call(ctx, s.pipelineFor(lease), s.lua.extend, []string{s.key(id, "meta"), s.key(id, "log")},
 		encodeEpoch(lease.Epoch), b.Last.Seq, b.Encode(nil), time.Now().UnixMilli(), s.subscriber.channel(store.ToViewers(id))).Bool()
 	if stored {
 		s.subscriber.tellViewers(id, store.Message{Kind: store.Events, Batch: b})

@@ -43,8 +43,10 @@ type Store struct {
 	redis      goredis.UniversalClient
 	lua        scripts
 	subscriber *subscriber
-	pipeline   store.Group[*goredis.Cmd]
-	log        *slog.Logger
+	// Small calls share a pipeline, which leaves at once or after a tick.
+	prompt, unhurried pipeline
+	ticksUntil        atomic.Pointer[time.Time]
+	log               *slog.Logger
 
 	revoked recentRevocations
 	// lagUntil is when to wait for replicas again, in Unix milliseconds.
@@ -60,6 +62,7 @@ func Open(url string, retention store.Retention, log *slog.Logger) (*Store, erro
 	// The client would otherwise write each failed dial to stderr.
 	goredis.SetLogger(debugLogger{log})
 	s := &Store{settings: settings, retention: retention, redis: settings.client(), lua: loadScripts(), log: log}
+	s.unhurried.Gather = store.Tick
 	s.redis.AddHook(callHook{})
 	// Channels ignore database numbers, so the number is part of their names.
 	s.subscriber = newSubscriber(s.redis, fmt.Sprintf("%s%d:", s.prefix, s.options.DB), log)

@@ -39,7 +39,7 @@ func loadScripts() scripts {
 		describe: session("describe"), claim: session("claim"), append: session("append"),
 		touch: session("touch"), delete: session("delete"),
 		enqueue: session("enqueue"), pending: session("pending"), take: session("take"),
-		publish: session("publish"), attend: session("attend"), attendance: session("attendance"), link: session("link"),
+		publish: plain("publish"), attend: session("attend"), attendance: session("attendance"), link: session("link"),
 		usage: session("usage"),
 	}
 }
