@@ -42,7 +42,7 @@ func newAudience(t *trial) *audience {
 // join connects viewers to each of the trial's sessions.
 func (a *audience) join(d deployment, viewers int) error {
 	var joins errgroup.Group
-	joins.SetLimit(16)
+	joins.SetLimit(64)
 	for i := range a.trial.sessions * viewers {
 		joins.Go(func() error { return d.view(a.present, i%a.trial.sessions, a.checker()) })
 	}
