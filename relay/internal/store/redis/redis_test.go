@@ -173,3 +173,22 @@ func TestAChangeToAnAccountWaitsForAReplica(t *testing.T) {
 		t.Error("a stalled replica was not reported")
 	}
 }
+
+// In a Cluster, the record and its revocation are on shards that fail over apart.
+func TestARevokedRecordThatComesBackIsRemovedAgain(t *testing.T) {
+	t.Parallel()
+	s, err := redis.Open(redistest.Start(t).URL(), store.Retention{}, slog.New(slog.DiscardHandler))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	ctx, device := t.Context(), &relayv1.Credential{Sender: &relayv1.Sender{Id: "stolen"}, User: "ann"}
+	revokeErr := s.Revoke(ctx, device, time.Hour)
+	_, addErr := s.AddCredential(ctx, device)
+	if err := errors.Join(revokeErr, addErr, s.Check(ctx)); err != nil {
+		t.Fatal(err)
+	}
+	if record, err := s.Credential(ctx, "stolen"); record != nil || err != nil {
+		t.Errorf("the record is %v (%v), want none", record, err)
+	}
+}

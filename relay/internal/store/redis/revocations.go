@@ -8,6 +8,8 @@ import (
 	"sync"
 	"time"
 
+	goredis "github.com/redis/go-redis/v9"
+
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 )
 
@@ -75,9 +77,18 @@ func (s *Store) restoreRevocations(ctx context.Context) error {
 		return nil
 	}
 	ids := slices.Collect(maps.Keys(recent))
-	times, err := s.redis.ZMScore(ctx, s.prefix+"revoked", ids...).Result()
-	for i := 0; i < len(times) && err == nil; i++ {
-		if lost := recent[ids[i]]; times[i] == 0 {
+	// In a Cluster, a record's shard can go back alone. The record would then work
+	// again once its revocation is no longer remembered.
+	pipe := s.redis.Pipeline()
+	denied, records := pipe.ZMScore(ctx, s.prefix+"revoked", ids...), make([]*goredis.IntCmd, len(ids))
+	for i, id := range ids {
+		records[i] = pipe.Exists(ctx, s.prefix+"credential:"+id)
+	}
+	ask, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	_, err := pipe.Exec(ask)
+	for i, times := 0, denied.Val(); i < len(times) && err == nil; i++ {
+		if lost := recent[ids[i]]; times[i] == 0 || records[i].Val() > 0 {
 			s.log.Warn("Redis has lost a revocation, which is made again", "id", ids[i])
 			err = s.revoke(ctx, lost.credential, lost.remember)
 		}
