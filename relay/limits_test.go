@@ -197,7 +197,7 @@ func TestTheStorageQuotaPausesOneUsersHostsUntilThereIsRoom(t *testing.T) {
 			_, err = h.receive(func(answer *relayv1.HostResponse) bool { return answer.GetStored().GetSeq() > head })
 		}
 		r.refused(err, "QUOTA")
-		equal(r, fmt.Sprint(head, " events are near the quota"), head >= quota/each/2 && head <= quota/each/2+quota/each/16+2, true)
+		equal(r, fmt.Sprint(head, " events are near the quota"), head >= quota/each*5/8 && head <= quota/each*5/8+quota/each/16+2, true)
 		equal(r, "a live host's next step", relayv1.RefusalOf(err).GetAction(), relayv1.Refusal_ACTION_RETRY)
 		equal(r, "the refusal names the way out", strings.Contains(err.Error(), "perch rm"), true)
 		upload := s.hello(1, "first", 2, 0)
@@ -213,6 +213,33 @@ func TestTheStorageQuotaPausesOneUsersHostsUntilThereIsRoom(t *testing.T) {
 			return err == nil
 		})
 		h.store(log.Span(head, head))
+	})
+}
+
+func TestARunningSessionCanStillBeSteeredAtTheStorageQuota(t *testing.T) {
+	const quota, each = 1 << 20, 16 << 10
+	onBothStores(t, relay.Config{MaxStorage: quota}, func(r *rig) {
+		ended, log := r.session(), wiretest.History{Name: "large", Size: each}
+		s, fresh := r.sessionOf(ended.by), r.sessionOf(ended.by)
+		ended.host(r.a, 1).hangUp()
+		h, head := s.host(r.a, 1), uint64(quota/each+quota/each/16+1)
+		for seq := range head {
+			h.store(log.Span(seq+1, seq+1))
+		}
+		upload := s.hello(1, "first", 2, 0)
+		upload.UploadOnly = true
+		for _, n := range []*node{r.a, r.b} {
+			r.refused(second(fresh.dial(r.as(fresh.owner), n, fresh.hello(1, "first", 1, 0))), "QUOTA")
+			r.refused(second(s.dial(r.as(s.owner), n, upload)), "QUOTA")
+			r.refused(second(n.Send(r.as(ended.owner), ended.command("for later"))), "QUOTA")
+			r.refused(second(n.Send(r.as(s.owner), s.command(strings.Repeat("x", limits.Request)))), "QUOTA")
+		}
+
+		h = s.host(r.b, 3)
+		r.ok(second(r.a.Send(r.as(s.owner), s.command("interrupt"))))
+		equal(r, "the command", string(h.delivery().GetCommand().GetSealed().GetPayload()), "interrupt")
+		h.store(log.Span(head+1, head+1))
+		s.watch(s.from(head)).expect(log, head, head+1)
 	})
 }
 

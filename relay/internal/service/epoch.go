@@ -30,7 +30,8 @@ func (s *Service) claim(ctx context.Context, user string, hello *relayv1.HostHel
 		err = s.checkRoom(ctx, user)
 	}
 	if err == nil {
-		err = s.storage.spend(ctx, user, 0)
+		// A host connects again at each renewal, so a session that the relay has goes on.
+		err = s.storage.spend(ctx, user, 0, purposeOf(lease) && purpose(isHosted(session)))
 	}
 	err = whileLive(lease, err)
 	for range claimTries {

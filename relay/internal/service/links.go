@@ -34,7 +34,7 @@ func (s *Service) CreateLink(ctx context.Context, request *relayv1.CreateLinkReq
 	if err := s.rates.links.Allow(grant.User); err != nil {
 		return nil, err
 	}
-	if err := s.reserve(ctx, grant.User, grant.Session); err != nil {
+	if _, err := s.reserve(ctx, grant.User, grant.Session); err != nil {
 		return nil, err
 	}
 	links, err := s.Store.Links(ctx, grant.Session)

@@ -18,6 +18,10 @@ const (
 	// creditShare is the part of a quota that a node lets a user write between two
 	// measurements. It bounds how far past the quota each node can take them.
 	creditShare = 16
+	// marginShare is how far past a quota running sessions may go, so that they can
+	// still be steered: that takes their requests and receipts as well as commands.
+	// By default it is two full logs, and no log grows past full.
+	marginShare = 8
 	// fullFor is how long a user who was found at the limit is refused unmeasured.
 	fullFor = 200 * time.Millisecond
 	// quotaRetry is how often a live host asks whether room has been made.
@@ -34,21 +38,37 @@ type storageQuota struct {
 }
 
 type credit struct {
-	left atomic.Int64
+	// used is the last measurement.
+	left, used atomic.Int64
 
 	measuring sync.Mutex
-	foundFull time.Time
+	measured  time.Time
+}
+
+// A purpose says whether a write may use the margin.
+type purpose bool
+
+const (
+	storing  purpose = false
+	steering purpose = true
+)
+
+func purposeOf(lease store.Lease) purpose { return lease.Online > 0 }
+
+func (q *storageQuota) isFull(c *credit, p purpose) bool {
+	over := c.used.Load() - q.limit
+	return over >= 0 && (p == storing || over >= q.limit/marginShare)
 }
 
 // spend counts a write, or refuses it if the user is at the limit.
-func (q *storageQuota) spend(ctx context.Context, user string, size int) error {
+func (q *storageQuota) spend(ctx context.Context, user string, size int, p purpose) error {
 	held, ok := q.credits.Load(user)
 	if !ok {
 		held, _ = q.credits.LoadOrStore(user, &credit{})
 	}
 	c, _ := held.(*credit)
-	if c.left.Load() <= 0 {
-		if err := q.renew(ctx, user, c); err != nil {
+	if c.left.Load() <= 0 || q.isFull(c, p) {
+		if err := q.renew(ctx, user, c, p); err != nil {
 			return err
 		}
 	}
@@ -56,22 +76,20 @@ func (q *storageQuota) spend(ctx context.Context, user string, size int) error {
 	return nil
 }
 
-func (q *storageQuota) renew(ctx context.Context, user string, c *credit) error {
+func (q *storageQuota) renew(ctx context.Context, user string, c *credit, p purpose) error {
 	c.measuring.Lock()
 	defer c.measuring.Unlock()
-	if c.left.Load() > 0 {
-		return nil
-	}
-	if time.Since(c.foundFull) > fullFor {
+	if full := q.isFull(c, p); full && time.Since(c.measured) > fullFor || !full && c.left.Load() <= 0 {
 		usage, err := q.logs.Usage(ctx, user)
 		if err != nil {
 			return err
 		}
-		if usage.Bytes < q.limit {
-			c.left.Store(q.limit / creditShare)
-			return nil
-		}
-		c.foundFull = time.Now()
+		c.measured = time.Now()
+		c.used.Store(usage.Bytes)
+		c.left.Store(q.limit / creditShare)
+	}
+	if !q.isFull(c, p) {
+		return nil
 	}
 	return overQuota(fmt.Sprintf("the sessions of %s fill the %.6g MiB that this relay keeps for a user", user, float64(q.limit)/(1<<20)))
 }
@@ -100,14 +118,14 @@ func (m meteredStore) Append(ctx context.Context, lease store.Lease, a wire.Appe
 	if a.Base != nil {
 		size += proto.Size(a.Base)
 	}
-	if err := m.quota.spend(ctx, lease.Owner, size); err != nil {
+	if err := m.quota.spend(ctx, lease.Owner, size, purposeOf(lease)); err != nil {
 		return store.Session{}, whileLive(lease, err)
 	}
 	return m.Store.Append(ctx, lease, a)
 }
 
 func (m meteredStore) Extend(ctx context.Context, lease store.Lease, b wire.Batch) (bool, error) {
-	if err := m.quota.spend(ctx, lease.Owner, len(b.Data)); err != nil {
+	if err := m.quota.spend(ctx, lease.Owner, len(b.Data), purposeOf(lease)); err != nil {
 		return false, whileLive(lease, err)
 	}
 	return m.Store.Extend(ctx, lease, b)
@@ -128,16 +146,17 @@ func (s *Service) checkRoom(ctx context.Context, user string) error {
 }
 
 // reserve makes a session that no host has claimed count as the user's, before a
-// link or a command is stored for it. It has no epoch until a host comes.
-func (s *Service) reserve(ctx context.Context, user, id string) error {
+// link or a command is stored for it. It has no epoch until a host comes. It
+// returns the session as it was found.
+func (s *Service) reserve(ctx context.Context, user, id string) (store.Session, error) {
 	session, err := s.Store.Session(ctx, id)
 	if err != nil || session.Owner != "" {
-		return err
+		return session, err
 	}
 	if err = s.checkRoom(ctx, user); err == nil {
 		_, err = s.Store.Claim(ctx, store.Lease{Session: id, Owner: user}, session)
 	}
-	return err
+	return session, err
 }
 
 // isHosted tells a session that a host has claimed from one that is only reserved.

@@ -39,10 +39,12 @@ func (s *Service) Send(ctx context.Context, request *relayv1.SendRequest) (*rela
 		return nil, err
 	}
 	delivery := wire.Marshal(&relayv1.Delivery{Command: command})
-	if err := s.reserve(ctx, grant.User, grant.Session); err != nil {
+	session, err := s.reserve(ctx, grant.User, grant.Session)
+	if err != nil {
 		return nil, err
 	}
-	if err := s.storage.spend(ctx, grant.User, len(delivery)); err != nil {
+	steers := session.Online > 0 && len(delivery) <= limits.Request
+	if err := s.storage.spend(ctx, grant.User, len(delivery), purpose(steers)); err != nil {
 		return nil, err
 	}
 	err = s.Store.Enqueue(ctx, grant.Session, delivery)
