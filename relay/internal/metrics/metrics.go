@@ -36,6 +36,7 @@ const (
 	FeedBacklog    Drop = "feed_backlog"
 	SilentHost     Drop = "silent_host"
 	SilentViewer   Drop = "silent_viewer"
+	Stranger       Drop = "too_many_without_a_token"
 	UnreadableItem Drop = "unreadable_command"
 )
 
@@ -89,7 +90,7 @@ func New() *Metrics {
 	for _, transport := range []string{"tunnel", "sse", "poll"} {
 		m.FellBack.WithLabelValues(transport)
 	}
-	for _, reason := range []Drop{DraftEarly, ViewerBacklog, FeedBacklog, SilentHost, SilentViewer, UnreadableItem} {
+	for _, reason := range []Drop{DraftEarly, ViewerBacklog, FeedBacklog, SilentHost, SilentViewer, Stranger, UnreadableItem} {
 		m.drops.WithLabelValues(string(reason))
 	}
 	m.refusals.WithLabelValues("Host", "store_full")

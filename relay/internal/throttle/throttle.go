@@ -40,11 +40,17 @@ func (t *Throttle) Allow(key string) error {
 	return refusal
 }
 
-// AllowFrom is Allow for an address. An IPv6 network counts as one, and a local
-// socket, which has no address, is not limited.
+// Network returns the addresses that count as one with addr: in IPv6, its /64. It
+// is not valid for a local socket, which has no address.
+func Network(addr netip.Addr) netip.Prefix {
+	network, _ := addr.Prefix(min(addr.BitLen(), 64)) // The length is in range.
+	return network
+}
+
+// AllowFrom is Allow for an address's Network. A local socket is not limited.
 func (t *Throttle) AllowFrom(addr netip.Addr) error {
-	network, err := addr.Prefix(min(addr.BitLen(), 64))
-	if err != nil || !addr.IsValid() {
+	network := Network(addr)
+	if !network.IsValid() {
 		return nil
 	}
 	return t.Allow(network.String())

@@ -2,12 +2,12 @@ package transport
 
 import (
 	"context"
+	"net"
 	"net/http"
 	"net/netip"
 	"slices"
 	"strings"
 
-	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/tap"
 
 	"github.com/perch/perch/relay/internal/service"
@@ -21,12 +21,16 @@ func clientAddress(trusted []netip.Prefix, from string, headers []string) netip.
 	client := parseHop(from)
 	for _, hop := range slices.Backward(strings.Split(strings.Join(headers, ","), ",")) {
 		before := parseHop(hop)
-		if !before.IsValid() || !slices.ContainsFunc(trusted, func(proxies netip.Prefix) bool { return proxies.Contains(client) }) {
+		if !before.IsValid() || !isProxy(trusted, client) {
 			break
 		}
 		client = before
 	}
 	return client
+}
+
+func isProxy(trusted []netip.Prefix, hop netip.Addr) bool {
+	return slices.ContainsFunc(trusted, func(proxies netip.Prefix) bool { return proxies.Contains(hop) })
 }
 
 // parseHop reads an address, to which some proxies add the port.
@@ -46,14 +50,10 @@ func (s *Server) addressHTTP(next http.Handler) http.Handler {
 	})
 }
 
-func (s *Server) addressGRPC(ctx context.Context, call *tap.Info) context.Context {
-	from, ok := peer.FromContext(ctx)
-	if !ok || from.Addr == nil {
-		return ctx
-	}
+func (s *Server) addressGRPC(ctx context.Context, from net.Addr, call *tap.Info) context.Context {
 	// No proxy has seen the headers inside a tunnel, so they count for nothing.
-	if inside, ok := from.Addr.(tunnelAddr); ok {
+	if inside, ok := from.(tunnelAddr); ok {
 		return service.WithAddress(ctx, inside.Addr)
 	}
-	return service.WithAddress(ctx, clientAddress(s.TrustedProxies, from.Addr.String(), call.Header.Get(forwardedFor)))
+	return service.WithAddress(ctx, clientAddress(s.TrustedProxies, from.String(), call.Header.Get(forwardedFor)))
 }

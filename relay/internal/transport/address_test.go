@@ -6,7 +6,6 @@ import (
 	"testing"
 
 	"google.golang.org/grpc/metadata"
-	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/tap"
 
 	"github.com/perch/perch/relay/internal/service"
@@ -39,7 +38,7 @@ func TestHeadersInsideATunnelNameNoAddress(t *testing.T) {
 	s := &Server{Config: Config{Front: Front{TrustedProxies: proxies}}}
 	inside := netip.MustParseAddr("10.0.0.1")
 	for from, want := range map[net.Addr]string{&net.TCPAddr{IP: inside.AsSlice()}: "198.51.100.7", tunnelAddr{inside}: "10.0.0.1"} {
-		ctx := s.addressGRPC(peer.NewContext(t.Context(), &peer.Peer{Addr: from}), &tap.Info{Header: metadata.Pairs(forwardedFor, "198.51.100.7")})
+		ctx := s.addressGRPC(t.Context(), from, &tap.Info{Header: metadata.Pairs(forwardedFor, "198.51.100.7")})
 		if got := service.Address(ctx); got.String() != want {
 			t.Errorf("on %s: got %v, want %s", from.Network(), got, want)
 		}

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -46,6 +47,10 @@ func (s *Server) sort(raw net.Conn) {
 	ctx, cancel := context.WithTimeout(s.closing, service.HelloWait)
 	defer cancel()
 	keep := context.AfterFunc(ctx, func() { raw.Close() })
+	from := seatedAddr{cmp.Or[net.Addr](raw.RemoteAddr(), &net.UnixAddr{}), &seat{lobby: s.conns, cut: func() { raw.Close() }}}
+	if peer := parseHop(from.String()); !isProxy(s.TrustedProxies, peer) {
+		from.seat.take(peer)
+	}
 	start := make([]byte, len(http2Start))
 	conn, err := s.secure(ctx, raw)
 	if err == nil {
@@ -53,18 +58,28 @@ func (s *Server) sort(raw net.Conn) {
 	}
 	switch {
 	case !keep() || err != nil:
+		from.seat.leave()
 		raw.Close()
 	case string(start) == http2Start:
-		s.http2.give(&peekedConn{conn, start})
+		s.http2.give(&peekedConn{conn, start, from})
 	default:
-		s.http1.give(&peekedConn{conn, start})
+		s.http1.give(&peekedConn{conn, start, from})
 	}
 }
 
-// peekedConn gives back the bytes that were read to sort it.
+// peekedConn gives back the bytes that were read to sort it, and has a seat for
+// while it is a stranger.
 type peekedConn struct {
 	net.Conn
 	unread []byte
+	from   seatedAddr
+}
+
+func (c *peekedConn) RemoteAddr() net.Addr { return c.from }
+
+func (c *peekedConn) Close() error {
+	c.from.seat.leave()
+	return c.Conn.Close()
 }
 
 func (c *peekedConn) Read(p []byte) (int, error) {

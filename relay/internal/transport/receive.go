@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/peer"
 	"google.golang.org/grpc/tap"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -93,12 +94,22 @@ func (s *Server) receiveHTTP(ctx context.Context, w http.ResponseWriter, r *http
 	return decode(encoded, request, asJSON)
 }
 
-type cutoffKey struct{}
+type (
+	cutoffKey  struct{}
+	arrivedKey struct{}
+)
 
 // beginGRPC gives a call its address, and a cutoff in case its request is late.
 // Only the context that a call starts with can interrupt its reading.
 func (s *Server) beginGRPC(ctx context.Context, call *tap.Info) (context.Context, error) {
-	ctx, cancel := context.WithCancel(s.addressGRPC(ctx, call))
+	client, _ := peer.FromContext(ctx)
+	from, _ := client.Addr.(seatedAddr)
+	ctx, cancel := context.WithCancel(s.addressGRPC(ctx, from.Addr, call))
+	if s.Service.CheckToken(ctx) == nil {
+		from.seat.leave()
+	} else {
+		ctx = context.WithValue(ctx, arrivedKey{}, s.seatCall(ctx, cancel))
+	}
 	return context.WithValue(ctx, cutoffKey{}, time.AfterFunc(requestWait, cancel)), nil
 }
 
@@ -129,6 +140,10 @@ func (s *Server) guard(description grpc.ServiceDesc) grpc.ServiceDesc {
 	for i, method := range description.Methods {
 		description.Methods[i].Handler = func(server any, ctx context.Context, receive func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
 			return method.Handler(server, ctx, func(request any) error {
+				// A stranger's stream stays counted, since it can be sent more.
+				if arrived, ok := ctx.Value(arrivedKey{}).(func()); ok {
+					defer arrived()
+				}
 				// This runs before the interceptor, so it counts its own refusals.
 				return s.call(ctx, method.MethodName, func() error { return s.receiveGRPC(ctx, method.MethodName, receive, request.(proto.Message)) })
 			}, intercept)

@@ -56,6 +56,8 @@ type Server struct {
 	grpc         *grpc.Server
 	http         *http.Server
 	http1, http2 *handoff
+	// These count strangers.
+	conns, calls, lateCalls *lobby
 	// closing ends when the server stops taking connections, and stopped when
 	// those that are left are cut.
 	closing, stopped context.Context
@@ -73,9 +75,12 @@ func New(config Config) *Server {
 	}
 	s.closing, s.close = context.WithCancel(context.Background())
 	s.stopped, s.stop = context.WithCancel(context.Background())
+	m := config.Service.Metrics
+	s.conns, s.calls, s.lateCalls = newLobby(mostStrangers, m), newLobby(mostStrangers, m), newLobby(mostLate, m)
 	s.grpc = s.newGRPC()
 	s.http = &http.Server{
-		Handler: s.addressHTTP(s.routes()), MaxHeaderBytes: limits.Request,
+		Handler: s.addressHTTP(s.seatHTTP(s.routes())), MaxHeaderBytes: limits.Request,
+		ConnContext: withConn, ConnState: s.unseatIdleProxy,
 		ReadTimeout: requestWait, WriteTimeout: 2 * commandWait, IdleTimeout: idleWait,
 		ErrorLog: slog.NewLogLogger(config.Service.Log.Handler(), slog.LevelWarn),
 	}

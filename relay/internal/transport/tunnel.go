@@ -23,12 +23,12 @@ func (s *Server) serveTunnel(w http.ResponseWriter, r *http.Request) {
 		return // Accept has answered.
 	}
 	s.Service.Metrics.FellBack.WithLabelValues("tunnel").Inc()
-	s.http2.give(tunnelled{tunnel.Conn(s.stopped, socket), tunnelAddr{service.Address(r.Context())}})
+	s.http2.give(tunnelled{tunnel.Conn(s.stopped, socket), seatedAddr{tunnelAddr{service.Address(r.Context())}, seatOf(r)}})
 }
 
 type tunnelled struct {
 	net.Conn
-	client tunnelAddr
+	client seatedAddr
 }
 
 func (t tunnelled) RemoteAddr() net.Addr { return t.client }

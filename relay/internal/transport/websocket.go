@@ -35,6 +35,8 @@ func (s *Server) serveSocket(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	if peeked, ok := conn.(*peekedConn); ok {
+		// By then the hello has shown a token, or the connection is on its way out.
+		defer peeked.from.seat.leave()
 		conn = peeked.Conn
 	}
 	// Once the stream is open, the service ends it at shutdown.
