@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	"github.com/perch/perch/relay"
 	"github.com/perch/perch/relay/internal/wire/wiretest"
 )
@@ -53,4 +54,21 @@ func TestNewcomersShareHistoryOnlyWhileItIsTrue(t *testing.T) {
 	}
 	first.ended("HISTORY_CHANGED")
 	s.watch(s.from(1)).expect(large, 1, 50)
+}
+
+// No timer helps here: a node must hear that it has lost the host, and listen again.
+func TestViewersOnBothNodesFollowAHostThatKeepsChangingNodes(t *testing.T) {
+	r := onRedis(t, relay.Config{})
+	s := r.session()
+	viewers := append(s.crowd(), s.watchAs(s.owner, watchSocket, r.a, s.from(1)))
+	for i, n := range []*node{r.a, r.b, r.a, r.a, r.b, r.b, r.a, r.b} {
+		// The earlier connection is left open, as after a change of network.
+		h, last := s.host(n, uint64(i+1)), uint64(3*i+3)
+		h.append(story.Span(last-2, last-2))
+		h.append(story.Span(last-1, last-1))
+		h.store(story.Span(last, last))
+		viewers.expect(story, last-2, last)
+	}
+	r.ok(second(r.a.DeleteSession(r.as(s.owner), &relayv1.DeleteSessionRequest{SessionId: s.id})))
+	viewers.ended("NOT_FOUND")
 }
