@@ -207,3 +207,32 @@ func TestAPauseDeniesWhatNobodyCanAnswerAndOutlastsItsRun(t *testing.T) {
 	s.awaitReply(v, "back")
 	s.wantNowhere("private", v)
 }
+
+func TestAContinuedSessionKnowsWhatAPauseLeftOut(t *testing.T) {
+	s := newStage(t)
+	p := s.host()
+	emit := func(source, parent string) {
+		p.Emit(&sessionv1.Event{SourceId: source, ParentId: parent, Body: &sessionv1.Event_Reply{Reply: &sessionv1.Text{ItemId: source, Text: "private"}}})
+	}
+	p.StartTurn()
+	p.host.SetPaused(true)
+	emit("stored", "")
+	emit("cut short and never stored", "")
+	for i := range 100 {
+		emit(fmt.Sprint("a subagent's ", i), "task")
+	}
+	p.Draft(&sessionv1.Draft{ItemId: "ends after the pause", Text: "private"})
+	p.host.SetPaused(false)
+	emit("ends after the pause", "")
+	p.EndTurn(sessionv1.TurnEnd_REASON_DONE, "")
+	p.host.SetPaused(true)
+	emit("just before the exit", "")
+	must(0, p.end())
+
+	next := s.hostOn(s.client, client.HostOptions{Continue: true})
+	for _, source := range []string{"stored", "ends after the pause", "just before the exit"} {
+		if !next.Mirrored(source) {
+			t.Errorf("the record %q would be imported", source)
+		}
+	}
+}

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"iter"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -99,8 +100,13 @@ func (s *Session) Mirrored(sourceID string) bool {
 	return s.sources.Has(sourceKey(sourceID))
 }
 
+// Masked returns text as viewers would see it. They get source ids too, so one that
+// is made from an event's text must be made from this.
+func (s *Session) Masked(text string) string { return s.masker.Text(text) }
+
 func (s *Session) noteSource(event *sessionv1.Event) {
-	if id := event.GetSourceId(); id != "" {
+	// The event that follows a pause has several.
+	for id := range strings.FieldsFuncSeq(event.GetSourceId(), func(r rune) bool { return r == '\n' }) {
 		s.sources.Add(sourceKey(id), struct{}{})
 	}
 }

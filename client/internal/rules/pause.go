@@ -1,6 +1,9 @@
 package rules
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 
@@ -15,8 +18,9 @@ type curtain struct {
 	// hidden holds the items and tool calls that a pause has touched. It is nil
 	// until the first pause.
 	hidden *uuidset.BoundedUUIDSet[struct{}]
-	// lastSource is the source id of the last event that was left out.
-	lastSource string
+	// sources holds the source ids of the latest events that were left out. One would
+	// not do: an agent's transcript can lack its last event, or have it in another place.
+	sources []string
 	// owed is the end of a turn whose start viewers saw.
 	owed *sessionv1.TurnEnd
 }
@@ -48,18 +52,24 @@ func (s *Session) Unpause() {
 	}
 	s.state.Paused, s.state.Agent.Activity = false, ""
 	s.payTurnEnd()
-	// The source id keeps a later import of the agent's transcript from filling the gap.
-	s.emit(&sessionv1.Event{SourceId: s.lastSource, Body: &sessionv1.Event_Notice{
+	s.emit(&sessionv1.Event{SourceId: s.markGap(), Body: &sessionv1.Event_Notice{
 		Notice: &sessionv1.Notice{Level: sessionv1.Notice_LEVEL_INFO, Text: "The pause is over."},
 	}})
-	s.lastSource = ""
 	s.showTurn()
 	s.publish()
 }
 
+// markGap returns the source ids, a line each, that keep a later import of the
+// agent's transcript from adding what has been left out since the last call.
+func (s *Session) markGap() string {
+	mark := strings.Join(s.sources, "\n")
+	s.sources = nil
+	return mark
+}
+
 func (s *Session) payTurnEnd() {
 	if s.owed != nil {
-		s.emit(&sessionv1.Event{Body: &sessionv1.Event_TurnEnd{TurnEnd: s.owed}})
+		s.emit(&sessionv1.Event{SourceId: s.markGap(), Body: &sessionv1.Event_TurnEnd{TurnEnd: s.owed}})
 		s.owed = nil
 	}
 }
@@ -75,10 +85,13 @@ func (s *Session) hides(event *sessionv1.Event) bool {
 	}
 	// An event has one body, so all but one of these are empty.
 	id := event.GetReply().GetItemId() + event.GetThinking().GetItemId() + event.GetToolCall().GetId() + event.GetToolResult().GetCallId()
-	if s.Paused() && event.GetSourceId() != "" {
-		s.lastSource = event.GetSourceId()
+	hidden := s.hide(id, event.GetParentId())
+	// A subagent has a transcript of its own.
+	if source := event.GetSourceId(); hidden && source != "" && event.GetParentId() == "" && !slices.Contains(s.sources, source) {
+		const kept = 16
+		s.sources = append(s.sources[max(0, len(s.sources)+1-kept):], source)
 	}
-	return s.hide(id, event.GetParentId())
+	return hidden
 }
 
 // hide reports whether an item is behind the curtain, and if so keeps it there.

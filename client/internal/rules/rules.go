@@ -165,7 +165,7 @@ func (s *Session) End(end *sessionv1.End) {
 		s.payTurnEnd()
 		end = &sessionv1.End{ExitCode: end.GetExitCode()}
 	}
-	s.emit(&sessionv1.Event{Body: &sessionv1.Event_End{End: end}})
+	s.emit(&sessionv1.Event{SourceId: s.markGap(), Body: &sessionv1.Event_End{End: end}})
 	s.ended = true
 	s.publish()
 }
