@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/perch/perch/client/internal/conn"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
@@ -18,9 +19,14 @@ type LogoutOptions struct {
 // the relay cannot be told, the login stays.
 //
 // The account key also opens what the user's other devices host from now on, so
-// it is removed if the relay lists another device, which has it. Older keys stay,
-// since this may be their only copy. Journals need no key.
+// it is removed if the relay lists another device, which has it. This device's
+// earlier logins do not count. Older keys stay, since this may be their only copy.
+// Journals need no key.
 func (c *Client) Logout(ctx context.Context, options LogoutOptions) (keyRemoved bool, _ error) {
+	own, err := c.home.OwnDevices()
+	if err != nil {
+		return false, err
+	}
 	account, err := c.Account(ctx)
 	if err == nil {
 		err = c.RevokeDevice(ctx, account.ThisDevice)
@@ -29,7 +35,10 @@ func (c *Client) Logout(ctx context.Context, options LogoutOptions) (keyRemoved 
 	if err != nil && !conn.Because(err, relayv1.Refusal_REASON_BAD_CREDENTIAL) {
 		return false, err
 	}
-	if keyRemoved = account.HasKey && len(account.Devices) > 1 && !options.KeepKey; keyRemoved {
+	elsewhere := slices.ContainsFunc(account.Devices, func(device *relayv1.Device) bool {
+		return device.GetId() != account.ThisDevice && !slices.Contains(own, device.GetId())
+	})
+	if keyRemoved = account.HasKey && elsewhere && !options.KeepKey; keyRemoved {
 		if err := c.home.ReplaceKey(); err != nil {
 			return false, fmt.Errorf("cannot remove the account key: %w", err)
 		}

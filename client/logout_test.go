@@ -49,3 +49,18 @@ func TestLogoutRemovesTheKeyUnlessItIsTheOnlyCopy(t *testing.T) {
 
 	logOut(s.home, client.LogoutOptions{}, false)
 }
+
+func TestLogoutDoesNotTakeAnEarlierLoginForAnotherDevice(t *testing.T) {
+	s := newStage(t)
+	dir := t.TempDir()
+	c := s.open(dir)
+	logIn := func() { must(c.Login(s.ctx(), must(relay.Invite(s.ctx(), s.config, "grace")))) }
+	logIn()
+	must(0, c.ForgetLogin())
+	logIn()
+	logIn()
+	keys := must(home.Home(dir).Keys())
+	if must(c.Logout(s.ctx(), client.LogoutOptions{})) || !slices.Equal(must(home.Home(dir).Keys()), keys) {
+		t.Error("the only copy of the key is gone")
+	}
+}

@@ -9,6 +9,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"runtime"
+	"slices"
 
 	"github.com/perch/perch/client/internal/seal"
 	"github.com/perch/perch/internal/ids"
@@ -110,4 +111,23 @@ func (h Home) LocalDevice() (Device, error) {
 }
 
 // SaveLogin makes device the login.
-func (h Home) SaveLogin(device Device) error { return Write(h.Path("login.json"), device) }
+func (h Home) SaveLogin(device Device) error {
+	own, err := h.OwnDevices()
+	if id := device.Sender().GetId(); err == nil && !slices.Contains(own, id) {
+		err = Write(h.Path("own-devices.json"), append(own, id))
+	}
+	if err != nil {
+		return err
+	}
+	return Write(h.Path("login.json"), device)
+}
+
+// OwnDevices returns the id of every login that this folder has had. A relay goes
+// on listing one that was replaced or forgotten.
+func (h Home) OwnDevices() ([]string, error) {
+	own, err := Read[[]string](h.Path("own-devices.json"))
+	if errors.Is(err, os.ErrNotExist) {
+		return nil, nil
+	}
+	return own, err
+}
