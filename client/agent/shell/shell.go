@@ -29,7 +29,7 @@ const (
 // New returns an agent that runs commands in dir, or if that is empty in the
 // session's folder.
 func New(dir string) client.Agent {
-	return client.Turns("shell", func(ctx context.Context, session *client.Session, input client.Input) error {
+	return editable{client.Turns("shell", func(ctx context.Context, session *client.Session, input client.Input) error {
 		// Text from a Windows file or form would give each line's last word a CR.
 		command := strings.ReplaceAll(strings.TrimPrefix(input.GetPrompt().GetText(), "\ufeff"), "\r\n", "\n")
 		id := uuid.NewString()
@@ -39,6 +39,14 @@ func New(dir string) client.Agent {
 		decision, err := session.Ask(ctx, &sessionv1.Request{Kind: sessionv1.Request_KIND_PERMISSION, Call: describe(id, command)})
 		switch decision.GetOutcome() {
 		case sessionv1.Resolution_OUTCOME_ALLOWED:
+			var edit struct{ Command string }
+			if edited := decision.GetEditedInputJson(); edited != "" {
+				if json.Unmarshal([]byte(edited), &edit) != nil || edit.Command == "" {
+					result.Output = "Not run: the edited input has no command."
+					break
+				}
+				command = edit.Command
+			}
 			adapt.Doing(session, adapt.Running(toolName))
 			result.Output, result.IsError = run(ctx, session, cmp.Or(dir, session.Folder()), command, func(text string) {
 				session.Draft(&sessionv1.Draft{ItemId: id, Kind: sessionv1.Draft_KIND_TOOL_OUTPUT, Text: text})
@@ -51,7 +59,18 @@ func New(dir string) client.Agent {
 		}
 		session.Emit(adapt.Result(result))
 		return err
+	})}
+}
+
+// editable is an agent whose commands the owner can edit before allowing them.
+type editable struct{ client.Agent }
+
+func (e editable) Start(ctx context.Context, session *client.Session) error {
+	err := e.Agent.Start(ctx, session)
+	session.Describe(func(agent *sessionv1.Agent) {
+		agent.Capabilities = append(agent.Capabilities, sessionv1.Capability_CAPABILITY_EDIT_INPUT)
 	})
+	return err
 }
 
 func describe(id, command string) *sessionv1.ToolCall {

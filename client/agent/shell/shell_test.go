@@ -43,6 +43,18 @@ func TestACommandRunsOnlyOnceAllowed(t *testing.T) {
 	}
 }
 
+func TestAnEditedCommandRunsInPlaceOfTheOneAskedFor(t *testing.T) {
+	run, dir := start(t)
+	for _, edited := range []string{`{"command":7}`, `{"command":"touch edited"}`} {
+		run.Say("touch asked")
+		run.Choose(run.NextRequest(), sessionv1.Option_KIND_ALLOW_ONCE, &sessionv1.Answer{EditedInputJson: edited})
+		run.TurnEnds(sessionv1.TurnEnd_REASON_DONE)
+	}
+	if hosted.Exists(dir, "asked") || !hosted.Exists(dir, "edited") {
+		t.Error("the edited command is not the only one that ran")
+	}
+}
+
 func TestOutputStreamsAndAnInterruptKills(t *testing.T) {
 	run, dir := start(t)
 	run.Say("echo early; trap '' TERM; " + hosted.Sleeper)
