@@ -135,7 +135,7 @@ func (m *model) ordering(label string, command *sessionv1.Command) entry {
 }
 
 // withdrawals lists the queued prompts that this user may take back. The text
-// returns to an empty prompt box, to be corrected.
+// returns to an empty prompt box, to be corrected, unless the log has only part of it.
 func (m *model) withdrawals() (entries []entry) {
 	if m.barred(relayv1.Role_ROLE_PROMPT) != "" {
 		return nil
@@ -151,7 +151,7 @@ func (m *model) withdrawals() (entries []entry) {
 			m.closePanel()
 			withdraw := &sessionv1.Withdraw{CommandId: prompt.GetCommandId()}
 			m.send(&sessionv1.Command{Body: &sessionv1.Command_Withdraw{Withdraw: withdraw}}, func(err error) {
-				if err == nil && m.box.empty() {
+				if err == nil && m.box.empty() && !item.Event.GetMasked() && !item.Event.GetShortened() {
 					_ = m.box.paste(prompt.GetText()) // It fitted a command before.
 				}
 			})

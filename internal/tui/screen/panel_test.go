@@ -90,6 +90,18 @@ func TestAWithdrawnPromptIsTheOneShownAndComesBack(t *testing.T) {
 	}
 }
 
+func TestAMaskedOrShortenedPromptDoesNotComeBackAsIfWhole(t *testing.T) {
+	for _, event := range []*sessionv1.Event{{Masked: true}, {Shortened: true}} {
+		d := newDesk(t)
+		event.Body = &sessionv1.Event_Prompt{Prompt: &sessionv1.Prompt{CommandId: "a", Text: "a part", Sender: &relayv1.Sender{Id: "me"}}}
+		d.emit(event)
+		d.emit(&sessionv1.Event{Body: &sessionv1.Event_Receipt{Receipt: &sessionv1.Receipt{CommandId: "a", Status: sessionv1.Receipt_STATUS_QUEUED}}})
+		if d.keys(controlsKey, "1", tea.KeyEnter); d.only().GetWithdraw().GetCommandId() != "a" || !d.box.empty() {
+			t.Errorf("the box holds %q", d.box.text())
+		}
+	}
+}
+
 func TestKeysMeantForThePanelNeverAnswerARequest(t *testing.T) {
 	d := settable(t)
 	d.keys(controlsKey, "2", tea.KeyEnter)
