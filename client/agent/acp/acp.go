@@ -51,6 +51,8 @@ type agent struct {
 	id          sdk.SessionId
 	takesImages bool
 	isGemini    atomic.Bool
+	// tidy, if set, removes what loading a conversation has left behind.
+	tidy func()
 
 	mu       sync.Mutex
 	settings settings
@@ -63,7 +65,7 @@ type agent struct {
 
 func (a *agent) Start(ctx context.Context, session *client.Session) (err error) {
 	a.session = session
-	a.updates = updates{session: session, mu: &a.mu, calls: map[sdk.ToolCallId]*call{}, sources: newSources("")}
+	a.updates = updates{session: session, mu: &a.mu, calls: map[sdk.ToolCallId]*call{}, sources: newSources(session, ""), paused: session.Paused()}
 	if a.child, err = rpc.Spawn(ctx, session, a.argv); err != nil {
 		return err
 	}
@@ -96,7 +98,7 @@ func (a *agent) handshake(ctx context.Context) error {
 		open = &opened{}
 		err = a.child.Call(ctx, sdk.AgentMethodSessionNew, sdk.NewSessionRequest{Cwd: a.session.Folder(), McpServers: []sdk.McpServer{}}, open)
 		a.mu.Lock()
-		a.updates.sources = newSources(open.SessionID)
+		a.updates.sources = newSources(a.session, open.SessionID)
 		a.mu.Unlock()
 	}
 	if err != nil {
@@ -253,6 +255,10 @@ func (a *agent) unknownUpdate(params json.RawMessage) {
 
 func (a *agent) Wait() error {
 	err := a.child.Wait()
+	if a.tidy != nil {
+		// A load that the host stopped waiting for may have gone on.
+		a.tidy()
+	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.updates.endTurn()

@@ -4,6 +4,8 @@ package acp_test
 
 import (
 	"fmt"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -170,9 +172,10 @@ func TestOnlyWhatTheSessionLacksOfAReplayIsImported(t *testing.T) {
 	said("1", `"text":"one"`)
 	p.chunk("Done.")
 	said("2", `"text":"fails"`)
+	p.update("agent_thought_chunk", `"content":{"type":"text","text":"Hm."}`)
 	said("3", `"text":"else"`)
 	said("3", `"text":"a reminder","annotations":{"audience":["assistant"]}`)
-	said("3", `"text":"where"`)
+	said("3", `"text":"where<hook_context>a hook's words</hook_context>"`)
 	p.chunk("Done.")
 	loaded("result", `null`)
 	finish := p.await("session/prompt")
@@ -180,6 +183,73 @@ func TestOnlyWhatTheSessionLacksOfAReplayIsImported(t *testing.T) {
 	finish("result", endTurn)
 	run.TurnEnds(done)
 	run.WantTalk("> one", "Done.", "> fails", "> elsewhere", "Done.", "> two", "second")
+}
+
+func TestAReplayDoesNotFillInAPause(t *testing.T) {
+	t.Parallel()
+	device, folder := hosted.NewDevice(t), t.TempDir()
+	run, p := start(t, device, client.HostOptions{Folder: folder})
+	p.await("session/new")("result", `{"sessionId":"s"}`)
+	run.Say("go")
+	finish := p.await("session/prompt")
+	host := hosted.Must(device.RunningHosts(run.Context()))[0]
+	hosted.Must(0, host.SetPaused(run.Context(), true))
+	p.chunk("private, and cut sho")
+	// The refusal shows that the chunk has been read.
+	p.Say(`{"jsonrpc":"2.0","id":1,"method":"fs/read_text_file","params":{}}`)
+	p.Hear(`"code":-32601`)
+	hosted.Must(0, host.SetPaused(run.Context(), false))
+	finish("result", endTurn)
+	run.TurnEnds(done)
+	run.Stop()
+
+	run, p = start(t, device, client.HostOptions{Folder: folder, Continue: true})
+	loaded := p.await("session/load")
+	p.update("user_message_chunk", `"content":{"type":"text","text":"go"}`)
+	p.chunk("private, and stored in other words")
+	loaded("result", `null`)
+	run.Say("next")
+	p.await("session/prompt")("result", endTurn)
+	run.TurnEnds(done)
+	run.WantTalk("> go", "> next")
+}
+
+func TestASourceIDGivesNoWayToCheckAGuessAtASecret(t *testing.T) {
+	t.Parallel()
+	source := func(password string) string {
+		run, p := start(t, hosted.NewDevice(t), client.HostOptions{Folder: t.TempDir()})
+		p.await("session/new")("result", `{"sessionId":"s"}`)
+		run.Say("go")
+		finish := p.await("session/prompt")
+		p.chunk("Use DB_PASSWORD=" + password)
+		finish("result", endTurn)
+		run.TurnEnds(done)
+		events := run.Events()
+		return events[slices.IndexFunc(events, func(e *sessionv1.Event) bool { return e.GetReply() != nil })].GetSourceId()
+	}
+	if one, other := source("autumn2024"), source("winter1999"); one == "" || one != other {
+		t.Errorf("replies that read the same have the ids %q and %q", one, other)
+	}
+}
+
+func TestGeminiResumesOnlyByAFullID(t *testing.T) {
+	p := puppet{hosted.NewPuppet(t)}
+	bin := t.TempDir()
+	script := "#!/bin/sh\nexec '" + strings.Join(p.Argv, "' '") + "'\n"
+	hosted.Must(0, os.WriteFile(filepath.Join(bin, "gemini"), []byte(script), 0o700))
+	t.Setenv("PATH", bin+":/usr/bin:/bin")
+	run := hosted.Start(t, acp.Gemini([]string{"--resume", "latest"}), t.TempDir())
+	p.await("initialize")("result", `{"protocolVersion":1,"agentInfo":{"name":"gemini-cli","version":"1"},"agentCapabilities":{"loadSession":true}}`)
+	if end := hosted.Next(run.View, (*sessionv1.Event).GetEnd); !strings.Contains(end.GetMessage(), "full id") {
+		t.Errorf("got %v", end)
+	}
+}
+
+func TestAReasonThatCannotBePassedOnIsNotDroppedSilently(t *testing.T) {
+	run, p, _ := inTurn(t)
+	p.Say(`{"jsonrpc":"2.0","id":1,"method":"session/request_permission","params":{"sessionId":"s","toolCall":{"toolCallId":"c"},"options":[]}}`)
+	run.Deny(run.NextRequest(), "wrong file")
+	hosted.Next(run.View, (*sessionv1.Event).GetNotice, func(n *sessionv1.Notice) bool { return strings.Contains(n.GetText(), "takes no reason") })
 }
 
 func TestANewerProtocolIsRefused(t *testing.T) {

@@ -28,7 +28,7 @@ func FuzzUpdates(f *testing.F) {
 	session, _ := hosted.Session(f)
 	f.Fuzz(func(_ *testing.T, lines string, replayed bool) {
 		a := &agent{session: session}
-		a.updates = updates{session: session, mu: &a.mu, calls: map[sdk.ToolCallId]*call{}, sources: newSources("s"), inTurn: !replayed}
+		a.updates = updates{session: session, mu: &a.mu, calls: map[sdk.ToolCallId]*call{}, sources: newSources(session, "s"), inTurn: !replayed}
 		if replayed {
 			a.updates.past = &replay{session: session, continued: true}
 		}

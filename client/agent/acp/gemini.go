@@ -1,10 +1,11 @@
 package acp
 
 import (
+	"bytes"
 	"cmp"
 	"context"
+	"encoding/json"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -16,12 +17,13 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/perch/perch/client"
-	"github.com/perch/perch/client/agent/internal/adapt"
-	"github.com/perch/perch/client/agent/supervisor"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
-const geminiName = "gemini-cli"
+const (
+	geminiName     = "gemini-cli"
+	geminiPreamble = "<session_context>"
+)
 
 // guardGeminiLoad keeps Gemini CLI from erasing a conversation. To load one, it
 // first starts an empty record in a file named for the id and the present minute.
@@ -51,33 +53,59 @@ func guardGeminiLoad(ctx context.Context, session *client.Session, id sdk.Sessio
 	before := files("*")
 	return func() {
 		for _, file := range files("*") {
-			if path := filepath.Join(home, file); !slices.Contains(before, file) && isEmptyRecord(path) {
+			if path := filepath.Join(home, file); !slices.Contains(before, file) && isEmptyRecord(path, id) {
 				_ = os.Remove(path)
 			}
 		}
 	}
 }
 
-// isEmptyRecord reports whether a file has only settings. A message is a line with an id.
-func isEmptyRecord(path string) bool {
-	file, err := os.Open(path)
-	if err != nil {
+// isEmptyRecord reports whether a file is that conversation's, and has only settings
+// and Gemini CLI's own preamble. Whatever is in doubt makes it false.
+func isEmptyRecord(path string, id sdk.SessionId) bool {
+	const largest = 1 << 20
+	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Size() > largest {
 		return false
 	}
-	defer file.Close()
-	empty := true
-	err = supervisor.Records(file, func(line []byte) {
-		var record struct{ ID string }
-		empty = empty && adapt.Decode(line, &record) && record.ID == ""
-	}, io.Discard, func(string) { empty = false })
-	return empty && err == nil
+	data, err := os.ReadFile(path)
+	named := false
+	for line := range bytes.Lines(data) {
+		// A message is a line with an id, or one of a list that replaces the earlier ones.
+		var record struct {
+			ID        string
+			SessionID sdk.SessionId
+			Messages  []geminiMessage
+			Set       struct{ Messages []geminiMessage } `json:"$set"`
+		}
+		if json.Unmarshal(line, &record) != nil || record.ID != "" || cmp.Or(record.SessionID, id) != id ||
+			slices.ContainsFunc(append(record.Messages, record.Set.Messages...), geminiMessage.isSpoken) {
+			return false
+		}
+		named = named || record.SessionID == id
+	}
+	return named && err == nil
 }
 
-// isGeminisOwn reports whether Gemini CLI wrote what it replays as a user's words.
-func isGeminisOwn(text string) bool {
-	return slices.ContainsFunc([]string{"<session_context>", "<state_snapshot>", "[Function Response: "}, func(mark string) bool {
-		return strings.HasPrefix(strings.TrimSpace(text), mark)
-	})
+type geminiMessage struct {
+	Type    string
+	Content []struct{ Text string }
+}
+
+func (m geminiMessage) isSpoken() bool {
+	return m.Type != "user" || len(m.Content) != 1 || !strings.HasPrefix(strings.TrimSpace(m.Content[0].Text), geminiPreamble)
+}
+
+// withoutGeminisOwn takes what Gemini CLI wrote out of what it replays as a user's words.
+func withoutGeminisOwn(text string) string {
+	for _, mark := range []string{geminiPreamble, "<state_snapshot>", "[Function Response: "} {
+		if strings.HasPrefix(strings.TrimSpace(text), mark) {
+			return ""
+		}
+	}
+	if said, _, found := strings.Cut(text, "<hook_context>"); found {
+		return strings.TrimSpace(said)
+	}
+	return text
 }
 
 // geminiUsage is where Gemini CLI gives a turn's tokens.

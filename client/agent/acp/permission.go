@@ -31,6 +31,7 @@ func (a *agent) requestPermission(m *rpc.Message) {
 	request := &sessionv1.Request{Kind: sessionv1.Request_KIND_PERMISSION, Call: call.describe(), Options: options(asked.Options)}
 	request.Text = call.outcome().GetOutput()
 	a.session.Request("", request, func(resolution *sessionv1.Resolution) error {
+		adapt.ReasonDropped(a.session, resolution)
 		if id := resolution.GetOptionId(); id != "" && id != noAnswer {
 			return a.flushed(answer(sdk.NewRequestPermissionOutcomeSelected(sdk.PermissionOptionId(id))))
 		}

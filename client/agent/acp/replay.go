@@ -18,18 +18,19 @@ import (
 )
 
 // sources gives events ids that are the same live and in a replay. ACP has none
-// for a reply, so that is its text and how often it has been said.
+// for a reply, so that is its masked text and how often it has been said.
 type sources struct {
+	session      *client.Session
 	conversation sdk.SessionId
 	said         map[uuid.UUID]int
 }
 
-func newSources(conversation sdk.SessionId) sources {
-	return sources{conversation: conversation, said: map[uuid.UUID]int{}}
+func newSources(session *client.Session, conversation sdk.SessionId) sources {
+	return sources{session: session, conversation: conversation, said: map[uuid.UUID]int{}}
 }
 
 func (s *sources) of(event *sessionv1.Event) string {
-	content := strings.TrimSpace(event.GetReply().GetText())
+	content := s.session.Masked(strings.TrimSpace(event.GetReply().GetText()))
 	if call := event.GetToolCall(); call != nil {
 		content = call.GetId()
 	}
@@ -40,6 +41,11 @@ func (s *sources) of(event *sessionv1.Event) string {
 	s.said[key]++
 	return fmt.Sprint(key, "/", s.said[key])
 }
+
+// ofPause is the id of every event from a pause on. A replay need not match what
+// was said live, so it cannot show for sure where a pause ended. Besides, a short
+// reply could be guessed from its digest.
+func (s *sources) ofPause() string { return "pause/" + string(s.conversation) }
 
 // A replay gathers the turns of a loaded conversation that follow the last one
 // which the session has.
@@ -80,10 +86,11 @@ func (r *replay) add(event *sessionv1.Event) {
 	}
 }
 
-// onlyAPrompt reports whether all that is new is a prompt with no answer. That is
-// one of the session's own, whose turn failed or was interrupted.
+// onlyAPrompt reports whether all that is new is a prompt with no reply or tool call.
+// That is one of the session's own, whose turn failed or was interrupted.
 func (r *replay) onlyAPrompt() bool {
-	return r.continued && len(r.events) == 1 && r.events[0].GetPrompt() != nil
+	return r.continued && len(r.events) > 0 && r.events[0].GetPrompt() != nil &&
+		!slices.ContainsFunc(r.events, func(event *sessionv1.Event) bool { return event.GetSourceId() != "" })
 }
 
 func (r *replay) prompt(params json.RawMessage) {
@@ -98,7 +105,7 @@ func (r *replay) prompt(params json.RawMessage) {
 	}
 	adapt.Decode(params, &chunk)
 	id, text, audience := chunk.Update.MessageID, chunk.Update.Content.Text, chunk.Update.Content.Annotations.Audience
-	if text == "" || len(audience) > 0 && !slices.Contains(audience, "user") || isGeminisOwn(text) {
+	if text = withoutGeminisOwn(text); text == "" || len(audience) > 0 && !slices.Contains(audience, "user") {
 		return
 	}
 	if last := len(r.events) - 1; id != "" && id == r.message && last >= 0 && r.events[last].GetPrompt() != nil {
@@ -110,7 +117,14 @@ func (r *replay) prompt(params json.RawMessage) {
 	r.add(adapt.Prompt(text, nil))
 }
 
-func (r *replay) finish() {
+// finish imports the turns, unless this run or an earlier one has had a pause.
+func (r *replay) finish(paused bool, ofPause string) {
+	if r.continued && paused || r.session.Mirrored(ofPause) {
+		notice := adapt.Notice(sessionv1.Notice_LEVEL_INFO, "This session has had a pause, so turns that the conversation had elsewhere are not imported.")
+		notice.SourceId = ofPause
+		r.session.Emit(notice)
+		return
+	}
 	if r.trimmed {
 		adapt.Warner(r.session)(fmt.Sprintf("Only the last %d MiB of the earlier conversation follow.", limits.AgentLine>>20))
 	}

@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
+	"github.com/google/uuid"
 
 	"github.com/perch/perch/client/agent/internal/adapt"
 )
@@ -46,9 +48,13 @@ func (a *agent) resume(ctx context.Context, hello *sdk.InitializeResponse) (_ *o
 	switch can := hello.AgentCapabilities; {
 	case id == "":
 		return nil, nil
+	case a.isGemini.Load() && a.chosen != "" && uuid.Validate(a.chosen) != nil:
+		// It would take "latest" or a number, which by the next run may be another conversation.
+		err = fmt.Errorf(`--resume needs a conversation's full id, not %.40q: "gemini --list-sessions" shows them`, a.chosen)
 	case can.LoadSession:
 		if a.isGemini.Load() {
-			defer guardGeminiLoad(ctx, a.session, id)()
+			a.tidy = guardGeminiLoad(ctx, a.session, id)
+			defer a.tidy()
 		}
 		// A host that was stopped during the wait must not load after all.
 		if err = ctx.Err(); err != nil {
@@ -75,7 +81,7 @@ func (a *agent) resume(ctx context.Context, hello *sdk.InitializeResponse) (_ *o
 func (a *agent) load(ctx context.Context, request sdk.LoadSessionRequest, loaded *opened, continued bool) error {
 	past := &replay{session: a.session, continued: continued}
 	a.mu.Lock()
-	a.updates.past, a.updates.sources = past, newSources(request.SessionId)
+	a.updates.past, a.updates.sources = past, newSources(a.session, request.SessionId)
 	a.mu.Unlock()
 	err := a.child.Call(ctx, sdk.AgentMethodSessionLoad, request, loaded)
 	a.mu.Lock()
@@ -89,7 +95,7 @@ func (a *agent) load(ctx context.Context, request sdk.LoadSessionRequest, loaded
 	clear(a.updates.calls)
 	a.updates.past, a.loaded = nil, err == nil
 	if err == nil {
-		past.finish()
+		past.finish(a.updates.paused, a.updates.sources.ofPause())
 	}
 	return err
 }

@@ -28,6 +28,8 @@ type updates struct {
 	sources sources
 	// past takes the events while the agent replays a conversation.
 	past *replay
+	// paused is set once this run has found the session paused.
+	paused bool
 
 	// The text that is streaming, if item is set.
 	item    string
@@ -41,13 +43,19 @@ type updates struct {
 func (u *updates) emit(event *sessionv1.Event) {
 	if event.SourceId = u.sources.of(event); u.past != nil {
 		u.past.add(event)
-	} else {
-		u.session.Emit(event)
+		return
 	}
+	if u.notePause(); u.paused {
+		event.SourceId = u.sources.ofPause()
+	}
+	u.session.Emit(event)
 }
+
+func (u *updates) notePause() { u.paused = u.paused || u.session.Paused() }
 
 func (u *updates) draft(item string, kind sessionv1.Draft_Kind, text string) {
 	if u.past == nil {
+		u.notePause()
 		u.session.Draft(&sessionv1.Draft{ItemId: item, Kind: kind, Text: text})
 	}
 }

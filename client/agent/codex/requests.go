@@ -80,6 +80,7 @@ func (t *thread) requested(server *rpc.Peer, m *rpc.Message) bool {
 	// A server repeats its open requests to a client that opens the thread again.
 	t.closeRequest(string(m.ID), sessionv1.Resolution_OUTCOME_CANCELLED)
 	t.requests[string(m.ID)] = adapt.Share(t.session, parent, card, func(resolution *sessionv1.Resolution) error {
+		adapt.ReasonDropped(t.session, resolution)
 		if err := server.Reply(m.ID, answer(resolution)); err != nil {
 			return err
 		}

@@ -85,3 +85,10 @@ func FuzzMessages(f *testing.F) {
 		}
 	})
 }
+
+func TestAReasonThatCodexCannotTakeIsNotDroppedSilently(t *testing.T) {
+	session, run := hosted.Session(t)
+	hear(session, requests)
+	run.Deny(run.NextRequest(), "wrong file")
+	hosted.Next(run.View, (*sessionv1.Event).GetNotice, func(n *sessionv1.Notice) bool { return strings.Contains(n.GetText(), "takes no reason") })
+}

@@ -65,6 +65,13 @@ func Options(allow, lasting, deny string) []*sessionv1.Option {
 	return append(options, &sessionv1.Option{Id: OptionDeny, Kind: sessionv1.Option_KIND_DENY, Label: deny})
 }
 
+// ReasonDropped says so if a person gave a reason for a denial, which this agent cannot take.
+func ReasonDropped(session *client.Session, resolution *sessionv1.Resolution) {
+	if resolution.GetOutcome() == sessionv1.Resolution_OUTCOME_DENIED && resolution.GetCommandId() != "" && resolution.GetMessage() != "" {
+		Warner(session)("This agent takes no reason for a denial. To tell it why, send a prompt.")
+	}
+}
+
 // Share raises a request that the agent's own terminal shows too. settle closes it
 // with the outcome there, unless a viewer's answer came first.
 func Share(session *client.Session, parent string, request *sessionv1.Request, decide func(*sessionv1.Resolution) error) (settle func(sessionv1.Resolution_Outcome)) {
