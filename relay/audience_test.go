@@ -1,7 +1,6 @@
 package relay_test
 
 import (
-	"fmt"
 	"testing"
 
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
@@ -23,15 +22,34 @@ func TestABurstKeepsDraftsBetweenTheirEvents(t *testing.T) {
 		viewers, h := s.crowd(), s.host(r.a, 1)
 		h.store(story.Span(1, 1))
 		viewers.expect(story, 1, 1)
-		for seq := uint64(2); seq < 100; seq += 2 {
-			h.append(story.Span(seq, seq))
-			h.append(story.Span(seq+1, seq+1))
-			h.draft(seq+1, fmt.Sprint("after ", seq+1))
-		}
-		for seq := uint64(2); seq < 100; seq += 2 {
-			viewers.expect(story, seq, seq+1)
-			viewers.notice(fmt.Sprint("after ", seq+1))
-		}
+		// While the audience settles, a feed looks at the store, where it may find events
+		// ahead of the drafts between them. Those drafts are late, but never early or lost.
+		head := uint64(1)
+		r.await("a burst with no late draft", func() bool {
+			first := head
+			for ; head < first+100; head += 2 {
+				h.append(story.Span(head+1, head+1))
+				h.append(story.Span(head+2, head+2))
+				h.draft(head+2, "draft")
+			}
+			late := false
+			for _, v := range viewers {
+				for seen, due := first, first+2; due <= head; {
+					frame, err := v.frame()
+					r.ok(err)
+					for _, event := range frame.GetEvents() {
+						seen++
+						equal(r, "the next event", event.GetSeq(), seen)
+					}
+					if draft := frame.GetDraft(); draft != nil {
+						equal(r, "the next draft", draft.GetAfterSeq(), due)
+						equal(r, "the draft is early", seen < due, false)
+						late, due = late || seen > due, due+2
+					}
+				}
+			}
+			return !late
+		})
 	})
 }
 
