@@ -76,6 +76,19 @@ test("a browser signs in at a provider, and pairs a computer and a second browse
   }
 });
 
+test("a browser that pairs again is listed once, and devices of one name are told apart", async ({
+  page,
+  browser,
+  world,
+}) => {
+  await world.begin();
+  const other = await browser.newPage();
+  for (const phone of [other, page, page]) await pair(phone, world);
+  await other.close();
+  await page.getByRole("link", { name: "Devices and notifications" }).click();
+  await expect(page.locator(".records bdi")).toHaveText([/./, "Phone", /^Phone-[0-9a-f]{4}$/]);
+});
+
 test("home lists sessions live, with those that need a decision on top and answerable", async ({ page, world }) => {
   makeRepository(world);
   const finished = await world.host("-title", "Upgrade the payment library");

@@ -23,6 +23,14 @@ interface Props {
   tokens: Tokens;
 }
 
+/** Adds the start of its id to each name that an earlier device has too, as "perch devices" does. */
+const tellApart = (devices: DeviceInfo[]): DeviceInfo[] =>
+  devices.map((device, i) =>
+    devices.findIndex(({ name }) => name === device.name) < i
+      ? { ...device, name: `${device.name}-${device.id.slice(0, 4)}` }
+      : device,
+  );
+
 export function Devices({ device, tokens }: Props) {
   const task = useTask();
   const [listing, setListing] = useState<{ user: string; devices: DeviceInfo[]; keyFingerprint: Uint8Array }>();
@@ -79,7 +87,7 @@ export function Devices({ device, tokens }: Props) {
       <Section title="Devices">
         <Problem text={task.problem} />
         <ul class="records">
-          {listing?.devices.map((other) => (
+          {tellApart(listing?.devices ?? []).map((other) => (
             <li key={other.id}>
               <span>
                 <bdi>{other.name}</bdi>

@@ -74,8 +74,8 @@ export function Join({ kind, signedIn }: { kind: "pair" | "login"; signedIn: boo
       </p>
       {signedIn && (
         <p class="problem">
-          This browser is already signed in. Going on replaces that sign-in, and keeps its keys. Stop here unless you
-          made this link, or asked for it.
+          This browser is already signed in. Going on ends that sign-in and the links that it made, and keeps its keys.
+          Stop here unless you made this link, or asked for it.
         </p>
       )}
       <form

@@ -8,6 +8,7 @@ import { Account } from "../protocol/account";
 import { Device } from "../protocol/device";
 import { RelayService } from "../protocol/messages";
 import { Pairing } from "../protocol/pairing";
+import { Tokens } from "../protocol/tokens";
 
 /** After this long, a login link is no longer taken for the end of a sign-on that this browser began. */
 const signOnMs = 10 * 60_000;
@@ -37,8 +38,17 @@ async function candidate(): Promise<Device> {
   return fresh;
 }
 
+/** A sign-in that stayed listed would pass for a device that has the account key. */
+async function retire(device: Device): Promise<void> {
+  await forgetDevice(device);
+  const { secret } = device;
+  await new Tokens(relay, { secret }).call(RelayService.method.revokeDevice, { deviceId: credentialId(secret) });
+}
+
 async function enter(device: Device): Promise<void> {
+  const replaced = await loadDevice();
   await saveDevice(device);
+  if (replaced && replaced.secret !== device.secret) await retire(replaced).catch(console.warn);
   // A browser short of room may otherwise throw the keys away.
   void navigator.storage?.persist();
   location.replace(address("./"));

@@ -1,1 +1,0 @@
-import{d as a,e as b}from"./chunk-W5EPJA3L.js";import"./chunk-YR2KDDH5.js";import"./chunk-YKEKNFWB.js";import"./chunk-MCB6Y4FK.js";import"./chunk-PIIVMUSV.js";import"./chunk-G3TCSHJM.js";import"./chunk-7VQ3YV35.js";export{a as StopOrResume,b as ThroughDaemon};

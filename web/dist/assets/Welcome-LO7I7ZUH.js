@@ -1,1 +1,0 @@
-import{o as a,p as b,q as c}from"./chunk-A4NPS4YK.js";import"./chunk-6CKLIQB3.js";import"./chunk-HXZ7NTDE.js";import"./chunk-MCB6Y4FK.js";import"./chunk-PIIVMUSV.js";import"./chunk-G3TCSHJM.js";import"./chunk-7VQ3YV35.js";export{c as NoKey,b as SignedOut,a as Welcome};
