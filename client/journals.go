@@ -107,6 +107,9 @@ func (c *Client) Sync(ctx context.Context, session string) error {
 	if err != nil {
 		return err
 	}
+	if _, err := c.accountOf(id); err != nil {
+		return errors.New("this device no longer has the session's key; perch export still reads it, and --resume takes it up under a new id")
+	}
 	u, err := c.openUplink(id, new(wake.Signal), &statusBoard{}, func(*journal.Meta) {})
 	if err != nil {
 		return err

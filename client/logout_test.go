@@ -1,7 +1,9 @@
 package client_test
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/perch/perch/client"
@@ -40,6 +42,9 @@ func TestLogoutRemovesTheKeyUnlessItIsTheOnlyCopy(t *testing.T) {
 
 	// The journal needs no key, and goes on as another user's.
 	must(s.open(lent).Login(s.ctx(), must(relay.Invite(s.ctx(), s.config, "grace"))))
+	if err := s.open(lent).Sync(s.ctx(), earlier.host.ID()); !strings.Contains(fmt.Sprint(err), "perch export") {
+		t.Errorf("a sync with no key says %v", err)
+	}
 	later := s.hostOn(s.open(lent), client.HostOptions{Continue: true})
 	if later.host.ID() == earlier.host.ID() || later.Previous().GetConversationId() != "the agent's own" {
 		t.Errorf("session %s goes on after %v", later.host.ID(), later.Previous())

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/perch/perch/client/internal/seal"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
@@ -20,6 +21,8 @@ type SessionInfo struct {
 	Updated time.Time
 	// State is nil if the relay has none, or this device lacks the key.
 	State *sessionv1.State
+	// Keyless is set if this device lacks the key.
+	Keyless bool
 }
 
 // Sessions lists the user's sessions at the relay, the latest first.
@@ -45,6 +48,7 @@ func (c *Client) Sessions(ctx context.Context) ([]SessionInfo, error) {
 					ID: listed.GetSessionId(), Head: listed.GetHeadSeq(),
 					Online: listed.GetPresence().GetHostOnline(), Updated: time.Unix(listed.GetUpdatedUnix(), 0),
 				}
+				info.Keyless = !slices.ContainsFunc(accounts, func(account seal.Account) bool { return account.Claim(info.ID) != nil })
 				for _, account := range accounts {
 					if event, err := openEvent(account.ReadKey(info.ID), listed.GetState()); err == nil {
 						info.State = event.GetState()

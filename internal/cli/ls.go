@@ -57,6 +57,8 @@ func listingOf(session client.SessionInfo) listing {
 	state := session.State
 	status := tui.Word(state.GetStatus(), "STATUS_")
 	switch {
+	case session.Keyless:
+		status = "no key"
 	case !session.Online && state.GetStatus() != sessionv1.State_STATUS_ENDED:
 		status = "offline"
 	case state == nil:

@@ -71,7 +71,9 @@ func TestDevicesPairAreRevokedAndOutliveAKeyReset(t *testing.T) {
 	refused(t, third.Start("logout"), "not logged in")
 
 	// With every device lost, the unspent invite starts the account over.
-	newMachine(t).Run("login", invite, "--reset-key")
+	last := newMachine(t)
+	last.Run("login", invite, "--reset-key")
+	wantIn(t, "the sessions", last.Run("ls"), "no key")
 	refused(t, laptop.Start("ls"), "revoked|sign")
 	laptop.Run("logout")
 }
