@@ -105,7 +105,6 @@ func (d *door) get(conn net.Conn, header string) {
 }
 
 func (d *door) socket(path, client string) *websocket.Conn {
-	//nolint:bodyclose // The socket owns it.
 	socket, _, err := websocket.Dial(d.Context(), "ws://"+d.addr+path, &websocket.DialOptions{HTTPHeader: http.Header{forwardedFor: {client}}})
 	d.ok(err)
 	d.Cleanup(func() { socket.CloseNow() })
