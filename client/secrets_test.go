@@ -236,3 +236,22 @@ func TestAContinuedSessionKnowsWhatAPauseLeftOut(t *testing.T) {
 		}
 	}
 }
+
+func TestAnImportThatStartsAfterThePauseStillLeavesItOut(t *testing.T) {
+	s := newStage(t)
+	p := s.host()
+	p.host.SetPaused(true)
+	must(0, p.end())
+
+	next := s.hostOn(s.client, client.HostOptions{Continue: true})
+	next.host.SetPaused(false)
+	for _, text := range []string{"private", "a later conversation"} {
+		next.Import(slices.Values([]*sessionv1.Event{{SourceId: text, Body: &sessionv1.Event_Reply{Reply: &sessionv1.Text{Text: text}}}}))
+	}
+	next.Reply("live")
+	v := s.watch(next.host.ID(), client.WatchOptions{From: 1})
+	s.awaitReply(v, "live")
+	if got := v.replies(); !slices.Equal(got, []string{"a later conversation", "live"}) || !next.Mirrored("private") {
+		t.Errorf("viewers got %q, and the gap is marked: %v", got, next.Mirrored("private"))
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/perch/perch/client/internal/journal"
+	"github.com/perch/perch/client/internal/rules"
 	"github.com/perch/perch/internal/flushgate"
 	"github.com/perch/perch/internal/limits"
 	"github.com/perch/perch/internal/uuidset"
@@ -54,9 +55,11 @@ func (s *Session) Import(history iter.Seq[*sessionv1.Event]) {
 	go func() {
 		defer s.work.Notify()
 		defer s.importing.Store(false)
+		s.change((*rules.Session).BeginImport)
 		for event := range history {
 			s.emit(event)
 		}
+		s.change((*rules.Session).EndImport)
 		for reports, _ := gate.Drain(); len(reports) > 0; reports, _ = gate.Drain() {
 			for _, r := range reports {
 				r.apply()

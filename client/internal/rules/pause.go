@@ -23,6 +23,9 @@ type curtain struct {
 	sources []string
 	// owed is the end of a turn whose start viewers saw.
 	owed *sessionv1.TurnEnd
+	// gapAhead is set until a run that began paused has imported once. That import
+	// holds the last run's pause, and may start after this run's pause is over.
+	gapAhead, inGap bool
 }
 
 // Paused reports whether the session is paused.
@@ -52,9 +55,7 @@ func (s *Session) Unpause() {
 	}
 	s.state.Paused, s.state.Agent.Activity = false, ""
 	s.payTurnEnd()
-	s.emit(&sessionv1.Event{SourceId: s.markGap(), Body: &sessionv1.Event_Notice{
-		Notice: &sessionv1.Notice{Level: sessionv1.Notice_LEVEL_INFO, Text: "The pause is over."},
-	}})
+	s.markedNotice("The pause is over.")
 	s.showTurn()
 	s.publish()
 }
@@ -65,6 +66,23 @@ func (s *Session) markGap() string {
 	mark := strings.Join(s.sources, "\n")
 	s.sources = nil
 	return mark
+}
+
+// BeginImport comes before the events of an agent's earlier conversation.
+func (s *Session) BeginImport() { s.inGap, s.gapAhead = s.gapAhead, false }
+
+// EndImport comes after them.
+func (s *Session) EndImport() {
+	if s.inGap && !s.ended && !s.Paused() && len(s.sources) > 0 {
+		s.markedNotice("What the agent did during the pause is left out.")
+	}
+	s.inGap = false
+}
+
+func (s *Session) markedNotice(text string) {
+	s.emit(&sessionv1.Event{SourceId: s.markGap(), Body: &sessionv1.Event_Notice{
+		Notice: &sessionv1.Notice{Level: sessionv1.Notice_LEVEL_INFO, Text: text},
+	}})
 }
 
 func (s *Session) payTurnEnd() {
@@ -97,7 +115,7 @@ func (s *Session) hides(event *sessionv1.Event) bool {
 // hide reports whether an item is behind the curtain, and if so keeps it there.
 func (s *Session) hide(id, parent string) bool {
 	keyOf := func(id string) uuid.UUID { return uuid.NewSHA1(uuid.Nil, []byte(id)) }
-	hidden := s.Paused() || s.hidden.Has(keyOf(id)) || s.hidden.Has(keyOf(parent))
+	hidden := s.Paused() || s.inGap || s.hidden.Has(keyOf(id)) || s.hidden.Has(keyOf(parent))
 	if hidden && id != "" {
 		s.hidden.Add(keyOf(id), struct{}{})
 	}

@@ -80,6 +80,7 @@ func New(config Config, past Past) *Session {
 	if past.State().GetPaused() {
 		// Otherwise the agent's transcript would be imported, pause and all.
 		s.Pause()
+		s.gapAhead = true
 	}
 	return s
 }

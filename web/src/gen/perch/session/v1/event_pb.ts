@@ -76,7 +76,8 @@ export type Event = Message<"perch.session.v1.Event"> & {
 
   /**
    * The agent's own id for the record that this mirrors, if it has one. It keeps
-   * an imported transcript from doubling what the session already holds.
+   * an imported transcript from doubling what the session already holds. The
+   * event after a pause has the ids of what was left out, a line each.
    *
    * @generated from field: string source_id = 7;
    */
