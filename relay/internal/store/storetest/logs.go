@@ -91,8 +91,10 @@ func testAppend(f *fixture) {
 
 func testExtend(f *fixture) {
 	lease := f.host("ann")
-	f.append(lease, log.Span(1, 3))
+	// In a Cluster, a message may reach a listener who came just after it was sent.
 	next := f.listen(store.ToViewers(lease.Session))
+	f.append(lease, log.Span(1, 3))
+	equal(f, "viewers are told of the start", isSpan(next(store.Events).Batch, 1, 3), true)
 	extend := func(lease store.Lease, a *relayv1.Append) bool {
 		stored, err := f.store.Extend(f.Context(), lease, wiretest.Parse(a).Batch)
 		return stored && err == nil
