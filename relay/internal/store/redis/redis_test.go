@@ -60,7 +60,14 @@ func check(t *testing.T, url string) error {
 		return err
 	}
 	defer s.Close()
-	return s.Check(t.Context())
+	// A busy machine can outlast a dial's deadline. A node then checks again, too.
+	for range 10 {
+		err = s.Check(t.Context())
+		if late, ok := errors.AsType[net.Error](err); !ok || !late.Timeout() {
+			break
+		}
+	}
+	return err
 }
 
 func TestABadURLIsExplainedWithoutItsPassword(t *testing.T) {
