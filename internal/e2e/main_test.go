@@ -61,11 +61,13 @@ func startSession(t *testing.T, on *process.Machine, flags ...string) *session {
 
 func hostAgent(t *testing.T, on *process.Machine, agent probe.Probe, tick time.Duration, flags ...string) *session {
 	t.Helper()
+	earlier := agent.Runs()
 	host := on.Start(slices.Concat([]string{"run", "--protocol", "stream-json", "--json"}, flags, []string{"--"}, agent.Argv(tick))...)
 	var first struct{ Session, URL string }
 	if err := json.Unmarshal([]byte(host.Prints(`^.*\n`)), &first); err != nil {
 		t.Fatal(err)
 	}
+	process.Await(t, "the agent to start up", func() bool { return agent.Runs() > earlier })
 	return &session{host, first.Session, first.URL, agent}
 }
 

@@ -134,6 +134,8 @@ func TestAPromptRunsOnceThoughItsReceiptIsLostAndEverythingRestarts(t *testing.T
 		t.Fatal(err)
 	}
 	mine.Start("watch", "--json", s.id).Prints("STATUS_APPLIED")
+	// Applied means that the prompt is in the agent's pipe, not that it was read.
+	process.Await(t, "the agent to read the prompt", func() bool { return len(s.prompts()) > 0 })
 	s.Kill()
 	relay.kill()
 	os.RemoveAll(filepath.Join(relay.data, "events"))

@@ -61,7 +61,8 @@ func (p Probe) Inputs() (inputs []history.Input) {
 	return inputs
 }
 
-// Runs counts the times that the agent has been started.
+// Runs counts the times that the agent has started up. Until it has, the death
+// of its host ends it with its input unread.
 func (p Probe) Runs() int { return len(p.read("runs")) }
 
 // Rounds counts the times that the agent has streamed a reply in the
@@ -88,10 +89,6 @@ func Divert() {
 		return
 	}
 	a := &agent{dir: os.Args[2], out: json.NewEncoder(os.Stdout), answers: make(chan bool, 1), pongs: make(chan bool, 1)}
-	a.record("runs", []byte{'.'})
-	if tick, _ := time.ParseDuration(os.Args[3]); tick > 0 {
-		go a.tick(tick)
-	}
 	// Whatever a dying host has handed over must still be read and recorded.
 	signal.Ignore(syscall.SIGPIPE)
 	stopping := make(chan os.Signal, 1)
@@ -101,6 +98,10 @@ func Divert() {
 		time.Sleep(500 * time.Millisecond)
 		os.Exit(0)
 	}()
+	a.record("runs", []byte{'.'})
+	if tick, _ := time.ParseDuration(os.Args[3]); tick > 0 {
+		go a.tick(tick)
+	}
 	a.listen()
 	os.Exit(0)
 }
