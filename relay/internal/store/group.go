@@ -23,6 +23,13 @@ type round[T any] struct {
 	done  chan struct{}
 }
 
+// Gathering reports whether a round is waiting to start.
+func (g *Group[T]) Gathering() bool {
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.next != nil
+}
+
 // Do adds an item to the next round, and returns that round's error. The first
 // caller in a round does its work.
 func (g *Group[T]) Do(item T, work func([]T) error) error {

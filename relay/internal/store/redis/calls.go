@@ -3,7 +3,6 @@ package redis
 import (
 	"context"
 	"fmt"
-	"time"
 
 	goredis "github.com/redis/go-redis/v9"
 
@@ -18,20 +17,19 @@ type pipeline = store.Group[*goredis.Cmd]
 
 func (s *Store) pipelineFor(lease store.Lease) *pipeline {
 	if lease.Unhurried {
-		s.ticksUntil.Store(new(time.Now().Add(2 * store.Tick)))
 		return &s.unhurried
 	}
 	return &s.prompt
 }
 
-// pipelineOf lets the calls that every session repeats ride along while the node
-// works in ticks, since each would otherwise wake Redis by itself.
+// pipelineOf lets the calls that every session repeats ride along with a tick
+// that is about to leave, since each would otherwise wake Redis by itself.
 func (s *Store) pipelineOf(script *goredis.Script) *pipeline {
 	switch script {
 	case s.lua.describe:
 		return nil // Its reply may be large.
-	case s.lua.touch, s.lua.index, s.lua.pending, s.lua.attend, s.lua.attendance:
-		if until := s.ticksUntil.Load(); until != nil && time.Now().Before(*until) {
+	case s.lua.touch, s.lua.pending, s.lua.attend, s.lua.attendance:
+		if s.unhurried.Gathering() {
 			return &s.unhurried
 		}
 	}

@@ -89,7 +89,7 @@ func (s *Store) Touch(ctx context.Context, lease store.Lease) (store.Session, er
 func (s *Store) describeAndIndex(ctx context.Context, script *goredis.Script, id string, args ...any) (store.Session, error) {
 	d, err := s.describe(ctx, script, id, args...)
 	if err == nil && d.Owner != "" {
-		err = s.call(ctx, s.pipelineOf(s.lua.index), s.lua.index, []string{s.indexKey(d.Owner)}, id, d.Updated.UnixMilli(),
+		err = s.call(ctx, &s.prompt, s.lua.index, []string{s.indexKey(d.Owner)}, id, d.Updated.UnixMilli(),
 			max(d.expires, time.Now().Add(s.retention.Time).UnixMilli())).Err()
 	}
 	return d.Session, err

@@ -45,7 +45,6 @@ type Store struct {
 	subscriber *subscriber
 	// Small calls share a pipeline, which leaves at once or after a tick.
 	prompt, unhurried pipeline
-	ticksUntil        atomic.Pointer[time.Time]
 	log               *slog.Logger
 
 	revoked recentRevocations
