@@ -51,7 +51,7 @@ type crowd struct {
 	delays []time.Duration
 }
 
-// TestCapacity measures the figures in docs/capacity.md.
+// TestCapacity measures the capacity that docs/performance.md gives.
 func TestCapacity(t *testing.T) {
 	sessions, _ := strconv.Atoi(os.Getenv("PERCH_CAPACITY"))
 	if sessions <= 0 {
