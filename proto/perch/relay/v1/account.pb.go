@@ -352,10 +352,13 @@ func (x *GetPairingResponse) GetDevice() *Device {
 
 // Device is one of a user's devices.
 type Device struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	CreatedUnix   int64                  `protobuf:"varint,3,opt,name=created_unix,json=createdUnix,proto3" json:"created_unix,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Id          string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Name        string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	CreatedUnix int64                  `protobuf:"varint,3,opt,name=created_unix,json=createdUnix,proto3" json:"created_unix,omitempty"`
+	// It signed in with LoginRequest.keys_on_disk and, if it paired, has finished
+	// that. Only such a device can be counted on for a copy of the account key.
+	KeysOnDisk    bool `protobuf:"varint,4,opt,name=keys_on_disk,json=keysOnDisk,proto3" json:"keys_on_disk,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -409,6 +412,13 @@ func (x *Device) GetCreatedUnix() int64 {
 		return x.CreatedUnix
 	}
 	return 0
+}
+
+func (x *Device) GetKeysOnDisk() bool {
+	if x != nil {
+		return x.KeysOnDisk
+	}
+	return false
 }
 
 // ListDevicesRequest asks for the user's devices.
@@ -927,11 +937,13 @@ const file_perch_relay_v1_account_proto_rawDesc = "" +
 	"\n" +
 	"pairing_id\x18\x01 \x01(\tR\tpairingId\"D\n" +
 	"\x12GetPairingResponse\x12.\n" +
-	"\x06device\x18\x01 \x01(\v2\x16.perch.relay.v1.DeviceR\x06device\"O\n" +
+	"\x06device\x18\x01 \x01(\v2\x16.perch.relay.v1.DeviceR\x06device\"q\n" +
 	"\x06Device\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12!\n" +
-	"\fcreated_unix\x18\x03 \x01(\x03R\vcreatedUnix\"\x14\n" +
+	"\fcreated_unix\x18\x03 \x01(\x03R\vcreatedUnix\x12 \n" +
+	"\fkeys_on_disk\x18\x04 \x01(\bR\n" +
+	"keysOnDisk\"\x14\n" +
 	"\x12ListDevicesRequest\"\xab\x01\n" +
 	"\x13ListDevicesResponse\x120\n" +
 	"\adevices\x18\x01 \x03(\v2\x16.perch.relay.v1.DeviceR\adevices\x12\x12\n" +

@@ -141,7 +141,10 @@ type LoginRequest struct {
 	KeyFingerprint []byte `protobuf:"bytes,4,opt,name=key_fingerprint,json=keyFingerprint,proto3" json:"key_fingerprint,omitempty"`
 	// For a user who has lost every device: this key replaces theirs, as in
 	// ResetKey. A client sets it only when the user has asked for that.
-	ResetKey      bool `protobuf:"varint,5,opt,name=reset_key,json=resetKey,proto3" json:"reset_key,omitempty"`
+	ResetKey bool `protobuf:"varint,5,opt,name=reset_key,json=resetKey,proto3" json:"reset_key,omitempty"`
+	// The device keeps its keys in a file. A browser does not: its storage can be
+	// cleared with no word to the relay.
+	KeysOnDisk    bool `protobuf:"varint,6,opt,name=keys_on_disk,json=keysOnDisk,proto3" json:"keys_on_disk,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -207,6 +210,13 @@ func (x *LoginRequest) GetKeyFingerprint() []byte {
 func (x *LoginRequest) GetResetKey() bool {
 	if x != nil {
 		return x.ResetKey
+	}
+	return false
+}
+
+func (x *LoginRequest) GetKeysOnDisk() bool {
+	if x != nil {
+		return x.KeysOnDisk
 	}
 	return false
 }
@@ -2658,14 +2668,16 @@ const file_perch_relay_v1_relay_proto_rawDesc = "" +
 	"\n" +
 	"session_id\x18\x03 \x01(\tR\tsessionId\x12\x1b\n" +
 	"\tdevice_id\x18\x04 \x01(\tR\bdeviceId\x12!\n" +
-	"\fcreated_unix\x18\x05 \x01(\x03R\vcreatedUnix\"\xaa\x01\n" +
+	"\fcreated_unix\x18\x05 \x01(\x03R\vcreatedUnix\"\xcc\x01\n" +
 	"\fLoginRequest\x12\x16\n" +
 	"\x06invite\x18\x01 \x01(\tR\x06invite\x12\x1b\n" +
 	"\tdevice_id\x18\x02 \x01(\tR\bdeviceId\x12\x1f\n" +
 	"\vdevice_name\x18\x03 \x01(\tR\n" +
 	"deviceName\x12'\n" +
 	"\x0fkey_fingerprint\x18\x04 \x01(\fR\x0ekeyFingerprint\x12\x1b\n" +
-	"\treset_key\x18\x05 \x01(\bR\bresetKey\"U\n" +
+	"\treset_key\x18\x05 \x01(\bR\bresetKey\x12 \n" +
+	"\fkeys_on_disk\x18\x06 \x01(\bR\n" +
+	"keysOnDisk\"U\n" +
 	"\rLoginResponse\x12\x12\n" +
 	"\x04user\x18\x01 \x01(\tR\x04user\x120\n" +
 	"\akeyring\x18\x02 \x01(\v2\x16.perch.relay.v1.SealedR\akeyring\"`\n" +

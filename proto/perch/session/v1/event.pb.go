@@ -460,8 +460,7 @@ type Event struct {
 	// Something that looked like a secret was masked.
 	Masked bool `protobuf:"varint,6,opt,name=masked,proto3" json:"masked,omitempty"`
 	// The agent's own id for the record that this mirrors, if it has one. It keeps
-	// an imported transcript from doubling what the session already holds. The
-	// event after a pause has the ids of what was left out, a line each.
+	// an imported transcript from doubling what the session already holds.
 	SourceId string `protobuf:"bytes,7,opt,name=source_id,json=sourceId,proto3" json:"source_id,omitempty"`
 	// Types that are valid to be assigned to Body:
 	//

@@ -464,7 +464,7 @@ type Answer struct {
 	// question's text. The relay package's Suite defines fields(). For a shortened or
 	// masked request, the digest of the whole one is good too.
 	Digest []byte `protobuf:"bytes,3,opt,name=digest,proto3" json:"digest,omitempty"`
-	// Why not, for the agent.
+	// Why not, for an agent that has CAPABILITY_DENIAL_REASON.
 	Message string `protobuf:"bytes,4,opt,name=message,proto3" json:"message,omitempty"`
 	// One for each question, in order.
 	Selections []*Selection `protobuf:"bytes,5,rep,name=selections,proto3" json:"selections,omitempty"`

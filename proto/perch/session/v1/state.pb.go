@@ -38,6 +38,9 @@ const (
 	Capability_CAPABILITY_SET_PERMISSION_MODE     Capability = 6
 	Capability_CAPABILITY_SET_MAX_THINKING_TOKENS Capability = 7
 	Capability_CAPABILITY_EDIT_INPUT              Capability = 8
+	// It is told Answer.message. A denial needs no capability, so without this one
+	// the reason only goes into the log.
+	Capability_CAPABILITY_DENIAL_REASON Capability = 9
 	// It is a daemon: it starts, stops and resumes other sessions.
 	Capability_CAPABILITY_RUN_SESSIONS Capability = 20
 )
@@ -54,6 +57,7 @@ var (
 		6:  "CAPABILITY_SET_PERMISSION_MODE",
 		7:  "CAPABILITY_SET_MAX_THINKING_TOKENS",
 		8:  "CAPABILITY_EDIT_INPUT",
+		9:  "CAPABILITY_DENIAL_REASON",
 		20: "CAPABILITY_RUN_SESSIONS",
 	}
 	Capability_value = map[string]int32{
@@ -66,6 +70,7 @@ var (
 		"CAPABILITY_SET_PERMISSION_MODE":     6,
 		"CAPABILITY_SET_MAX_THINKING_TOKENS": 7,
 		"CAPABILITY_EDIT_INPUT":              8,
+		"CAPABILITY_DENIAL_REASON":           9,
 		"CAPABILITY_RUN_SESSIONS":            20,
 	}
 )
@@ -165,7 +170,7 @@ type State struct {
 	Folder  string                 `protobuf:"bytes,3,opt,name=folder,proto3" json:"folder,omitempty"`
 	Agent   *Agent                 `protobuf:"bytes,4,opt,name=agent,proto3" json:"agent,omitempty"`
 	Status  State_Status           `protobuf:"varint,5,opt,name=status,proto3,enum=perch.session.v1.State_Status" json:"status,omitempty"`
-	// The host refuses every command but initialize.
+	// The host refuses every command from outside but initialize.
 	OutboundOnly bool `protobuf:"varint,6,opt,name=outbound_only,json=outboundOnly,proto3" json:"outbound_only,omitempty"`
 	// What control commands name.
 	RunId string `protobuf:"bytes,7,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
@@ -178,7 +183,10 @@ type State struct {
 	Git          *Git     `protobuf:"bytes,11,opt,name=git,proto3" json:"git,omitempty"`
 	// The presenter has paused: nothing that the agent does is recorded, the rest
 	// of the state stands still, and prompts and diffs are refused.
-	Paused        bool `protobuf:"varint,12,opt,name=paused,proto3" json:"paused,omitempty"`
+	Paused bool `protobuf:"varint,12,opt,name=paused,proto3" json:"paused,omitempty"`
+	// The session has been paused, in any run. The agent's own records hold what was
+	// left out, so the host imports none of them any more.
+	HadPause      bool `protobuf:"varint,13,opt,name=had_pause,json=hadPause,proto3" json:"had_pause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -293,6 +301,13 @@ func (x *State) GetGit() *Git {
 func (x *State) GetPaused() bool {
 	if x != nil {
 		return x.Paused
+	}
+	return false
+}
+
+func (x *State) GetHadPause() bool {
+	if x != nil {
+		return x.HadPause
 	}
 	return false
 }
@@ -613,7 +628,7 @@ var File_perch_session_v1_state_proto protoreflect.FileDescriptor
 
 const file_perch_session_v1_state_proto_rawDesc = "" +
 	"\n" +
-	"\x1cperch/session/v1/state.proto\x12\x10perch.session.v1\x1a\x1dperch/session/v1/daemon.proto\"\x96\x04\n" +
+	"\x1cperch/session/v1/state.proto\x12\x10perch.session.v1\x1a\x1dperch/session/v1/daemon.proto\"\xb3\x04\n" +
 	"\x05State\x12\x14\n" +
 	"\x05title\x18\x01 \x01(\tR\x05title\x12\x18\n" +
 	"\amachine\x18\x02 \x01(\tR\amachine\x12\x16\n" +
@@ -627,7 +642,8 @@ const file_perch_session_v1_state_proto_rawDesc = "" +
 	"\ropen_requests\x18\n" +
 	" \x03(\x04R\fopenRequests\x12'\n" +
 	"\x03git\x18\v \x01(\v2\x15.perch.session.v1.GitR\x03git\x12\x16\n" +
-	"\x06paused\x18\f \x01(\bR\x06paused\"\x80\x01\n" +
+	"\x06paused\x18\f \x01(\bR\x06paused\x12\x1b\n" +
+	"\thad_pause\x18\r \x01(\bR\bhadPause\"\x80\x01\n" +
 	"\x06Status\x12\x16\n" +
 	"\x12STATUS_UNSPECIFIED\x10\x00\x12\x13\n" +
 	"\x0fSTATUS_STARTING\x10\x01\x12\x0f\n" +
@@ -664,7 +680,7 @@ const file_perch_session_v1_state_proto_rawDesc = "" +
 	"\vmain_branch\x18\x02 \x01(\tR\n" +
 	"mainBranch\x12\x16\n" +
 	"\x06status\x18\x03 \x01(\tR\x06status\x12%\n" +
-	"\x0erecent_commits\x18\x04 \x03(\tR\rrecentCommits*\xa9\x02\n" +
+	"\x0erecent_commits\x18\x04 \x03(\tR\rrecentCommits*\xc7\x02\n" +
 	"\n" +
 	"Capability\x12\x1a\n" +
 	"\x16CAPABILITY_UNSPECIFIED\x10\x00\x12\x15\n" +
@@ -675,7 +691,8 @@ const file_perch_session_v1_state_proto_rawDesc = "" +
 	"\x14CAPABILITY_SET_MODEL\x10\x05\x12\"\n" +
 	"\x1eCAPABILITY_SET_PERMISSION_MODE\x10\x06\x12&\n" +
 	"\"CAPABILITY_SET_MAX_THINKING_TOKENS\x10\a\x12\x19\n" +
-	"\x15CAPABILITY_EDIT_INPUT\x10\b\x12\x1b\n" +
+	"\x15CAPABILITY_EDIT_INPUT\x10\b\x12\x1c\n" +
+	"\x18CAPABILITY_DENIAL_REASON\x10\t\x12\x1b\n" +
 	"\x17CAPABILITY_RUN_SESSIONS\x10\x14BAZ?github.com/perch/perch/proto/perch/session/v1;sessionv1b\x06proto3"
 
 var (

@@ -76,8 +76,7 @@ export type Event = Message<"perch.session.v1.Event"> & {
 
   /**
    * The agent's own id for the record that this mirrors, if it has one. It keeps
-   * an imported transcript from doubling what the session already holds. The
-   * event after a pause has the ids of what was left out, a line each.
+   * an imported transcript from doubling what the session already holds.
    *
    * @generated from field: string source_id = 7;
    */

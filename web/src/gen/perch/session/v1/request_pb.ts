@@ -278,7 +278,7 @@ export type Answer = Message<"perch.session.v1.Answer"> & {
   digest: Uint8Array;
 
   /**
-   * Why not, for the agent.
+   * Why not, for an agent that has CAPABILITY_DENIAL_REASON.
    *
    * @generated from field: string message = 4;
    */
