@@ -71,7 +71,7 @@ func (c *Client) spendInvite(ctx context.Context, device home.Device, invite str
 // signIn saves the login last, so that a device is never signed in without its key.
 func (c *Client) signIn(ctx context.Context, device home.Device, options LoginOptions, request *relayv1.LoginRequest, saveKeys func(*relayv1.LoginResponse) error) (Identity, error) {
 	device.Name = cmp.Or(options.DeviceName, device.Name)
-	request.DeviceId, request.DeviceName = device.Sender().GetId(), device.Name
+	request.DeviceId, request.DeviceName, request.KeysOnDisk = device.Sender().GetId(), device.Name, true
 	response, err := call(ctx, &conn.Relay{Endpoint: c.endpoint(device.Relay)}, relayv1.RelayServiceClient.Login, request)
 	if err != nil {
 		return Identity{}, err

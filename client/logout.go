@@ -15,19 +15,28 @@ type LogoutOptions struct {
 	KeepKey bool
 }
 
-// Logout revokes this device and its links, and goes back to the local relay. If
-// the relay cannot be told, the login stays.
+// Logout revokes this device, its earlier logins and their links, and goes back to
+// the local relay. If the relay cannot be told, the login stays.
 //
 // The account key also opens what the user's other devices host from now on, so
-// it is removed if the relay lists another device, which has it. This device's
-// earlier logins do not count. Older keys stay, since this may be their only copy.
-// Journals need no key.
+// it is removed if another device has it on disk. A browser may have lost its copy.
+// Older keys stay, since this may be their only copy. Journals need no key.
 func (c *Client) Logout(ctx context.Context, options LogoutOptions) (keyRemoved bool, _ error) {
 	own, err := c.home.OwnDevices()
 	if err != nil {
 		return false, err
 	}
 	account, err := c.Account(ctx)
+	elsewhere := false
+	for _, device := range account.Devices {
+		switch id := device.GetId(); {
+		case id == account.ThisDevice:
+		case !slices.Contains(own, id):
+			elsewhere = elsewhere || device.GetKeysOnDisk()
+		case err == nil:
+			err = c.RevokeDevice(ctx, id)
+		}
+	}
 	if err == nil {
 		err = c.RevokeDevice(ctx, account.ThisDevice)
 	}
@@ -35,9 +44,6 @@ func (c *Client) Logout(ctx context.Context, options LogoutOptions) (keyRemoved 
 	if err != nil && !conn.Because(err, relayv1.Refusal_REASON_BAD_CREDENTIAL) {
 		return false, err
 	}
-	elsewhere := slices.ContainsFunc(account.Devices, func(device *relayv1.Device) bool {
-		return device.GetId() != account.ThisDevice && !slices.Contains(own, device.GetId())
-	})
 	if keyRemoved = account.HasKey && elsewhere && !options.KeepKey; keyRemoved {
 		if err := c.home.ReplaceKey(); err != nil {
 			return false, fmt.Errorf("cannot remove the account key: %w", err)

@@ -1,13 +1,19 @@
 package client_test
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/perch/perch/client"
+	"github.com/perch/perch/client/internal/conn"
 	"github.com/perch/perch/client/internal/home"
+	"github.com/perch/perch/client/internal/link"
+	"github.com/perch/perch/client/internal/seal"
+	"github.com/perch/perch/internal/ids"
+	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 	"github.com/perch/perch/relay"
 )
@@ -49,8 +55,8 @@ func TestLogoutRemovesTheKeyUnlessItIsTheOnlyCopy(t *testing.T) {
 	if later.host.ID() == earlier.host.ID() || later.Previous().GetConversationId() != "the agent's own" {
 		t.Errorf("session %s goes on after %v", later.host.ID(), later.Previous())
 	}
-	link := must(must(s.open(lent).Resolve(s.ctx(), later.host.ID())).Share(s.ctx(), client.ShareOptions{}))
-	s.awaitReply(s.watch(link.URL, client.WatchOptions{From: 1}), "before")
+	shared := must(must(s.open(lent).Resolve(s.ctx(), later.host.ID())).Share(s.ctx(), client.ShareOptions{}))
+	s.awaitReply(s.watch(shared.URL, client.WatchOptions{From: 1}), "before")
 
 	logOut(s.home, client.LogoutOptions{}, false)
 }
@@ -67,5 +73,33 @@ func TestLogoutDoesNotTakeAnEarlierLoginForAnotherDevice(t *testing.T) {
 	keys := must(home.Home(dir).Keys())
 	if must(c.Logout(s.ctx(), client.LogoutOptions{})) || !slices.Equal(must(home.Home(dir).Keys()), keys) {
 		t.Error("the only copy of the key is gone")
+	}
+	logIn()
+	if devices := must(c.Account(s.ctx())).Devices; len(devices) != 1 {
+		t.Errorf("earlier logins are still listed: %v", devices)
+	}
+}
+
+func TestLogoutCountsNeitherABrowserNorAnUnfinishedPairing(t *testing.T) {
+	s := newStage(t)
+	pair := func(keysOnDisk bool) *conn.Relay {
+		relayURL, pairing, err := link.ParsePairing(must(s.client.Pair(s.ctx())).URL)
+		secret, endpoint := ids.NewSecret(), conn.Endpoint{URL: must(relayURL, err)}
+		must(0, (&conn.Relay{Endpoint: endpoint}).Call(s.ctx(), func(ctx context.Context, api relayv1.RelayServiceClient) error {
+			_, err := api.Login(ctx, &relayv1.LoginRequest{
+				Invite: seal.Pairing(pairing).Invite(), DeviceId: ids.Credential(secret), DeviceName: "other", KeysOnDisk: keysOnDisk,
+			})
+			return err
+		}))
+		return &conn.Relay{Endpoint: endpoint, Secret: func() (string, error) { return secret, nil }}
+	}
+	pair(true)
+	must(0, pair(false).Call(s.ctx(), func(ctx context.Context, api relayv1.RelayServiceClient) error {
+		_, err := api.ListDevices(ctx, &relayv1.ListDevicesRequest{})
+		return err
+	}))
+	keys := must(home.Home(s.home).Keys())
+	if must(s.client.Logout(s.ctx(), client.LogoutOptions{})) || !slices.Equal(must(home.Home(s.home).Keys()), keys) {
+		t.Error("what may be the only copy of the key is gone")
 	}
 }

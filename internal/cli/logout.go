@@ -17,7 +17,8 @@ func (a *app) logoutCommand() *cobra.Command {
 		Use:   "logout",
 		Short: "Sign this machine out, and revoke the links that it made",
 		Long: `New sessions then use the local relay. Journals stay on this machine. The account
-key is removed if another of your devices has it.`,
+key is removed if perch is signed in on another of your machines. A browser does not
+count, since its storage may have been cleared.`,
 		Args: takes(0, 0),
 	}
 	cmd.Flags().BoolVar(&force, "force", false, "forget the login even if the relay cannot be told")

@@ -20,6 +20,7 @@ type arrival struct {
 	device      *relayv1.Sender
 	fingerprint []byte
 	resetKey    bool
+	keysOnDisk  bool
 }
 
 // join returns the user with the device among theirs, or why it cannot be.
@@ -51,7 +52,7 @@ func (a arrival) join(user *store.User) (*store.User, error) {
 			return nil, relayv1.Refuse(relayv1.Refusal_REASON_QUOTA, "a user can have %d devices; revoke some with perch devices", maxDevices)
 		}
 	}
-	device.Name = a.device.GetName()
+	device.Name, device.KeysOnDisk = a.device.GetName(), a.keysOnDisk
 	if a.invite.Maker != "" {
 		device.Pairing = a.inviteID
 	}

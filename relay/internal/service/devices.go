@@ -46,7 +46,7 @@ func (s *Service) admitToAccount(ctx context.Context) (auth.Grant, *store.User, 
 }
 
 func describeDevice(id string, d store.Device) *relayv1.Device {
-	return &relayv1.Device{Id: id, Name: d.Name, CreatedUnix: d.Created.Unix()}
+	return &relayv1.Device{Id: id, Name: d.Name, CreatedUnix: d.Created.Unix(), KeysOnDisk: d.KeysOnDisk && d.Pairing == ""}
 }
 
 func describeDevices(devices map[string]store.Device) (described []*relayv1.Device) {

@@ -81,7 +81,7 @@ func (s *Service) Login(ctx context.Context, request *relayv1.LoginRequest) (*re
 	a := arrival{
 		inviteID:    id,
 		device:      &relayv1.Sender{Id: request.GetDeviceId(), Role: relayv1.Role_ROLE_OWNER, Name: request.GetDeviceName()},
-		fingerprint: request.GetKeyFingerprint(), resetKey: request.GetResetKey(),
+		fingerprint: request.GetKeyFingerprint(), resetKey: request.GetResetKey(), keysOnDisk: request.GetKeysOnDisk(),
 	}
 	spend := func(invite *store.Invite) (*store.Invite, error) {
 		if invite == nil || invite.Device != "" && invite.Device != a.device.GetId() || invite.Maker != "" && len(invite.Keyring) == 0 {

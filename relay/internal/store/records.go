@@ -60,6 +60,8 @@ type Device struct {
 	Name    string    `json:"name"`
 	Created time.Time `json:"created"`
 	Push    *Push     `json:"push,omitempty"`
+	// KeysOnDisk is the device's own word, from its login.
+	KeysOnDisk bool `json:"keys_on_disk,omitempty"`
 	// Pairing names the invite that the device paired by, until its first token.
 	Pairing string `json:"pairing,omitempty"`
 }
