@@ -85,7 +85,7 @@ func (h *Host) Whole(_ context.Context, seq uint64) (*sessionv1.Event, error) {
 // SetPaused pauses the session, or lets it go on. Nothing that the agent does
 // during a pause is ever numbered, stored or sent.
 func (h *Host) SetPaused(paused bool) {
-	// An import that is under way may hold what an earlier run's pause left out.
+	// Reports that an import holds back belong to the time before this call.
 	h.session.awaitImport()
 	if paused {
 		h.session.change((*rules.Session).Pause)

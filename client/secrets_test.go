@@ -148,9 +148,7 @@ func TestWhatHappensDuringAPauseIsNeverNumbered(t *testing.T) {
 	p.Emit(&sessionv1.Event{Body: &sessionv1.Event_Prompt{Prompt: &sessionv1.Prompt{Text: "private prompt"}}})
 	p.StartTurn()
 	p.Describe(func(agent *sessionv1.Agent) { agent.Activity = "private activity" })
-	call := toolCall("slow", "private command")
-	call.SourceId = "record 7"
-	p.Emit(call)
+	p.Emit(toolCall("slow", "private command"))
 	closeHidden := p.RequestShared("", permission("private request"), nothing)
 	s.await("the pause", func() bool { return v.State().GetPaused() })
 	_, promptErr := v.Prompt(s.ctx(), "private guest")
@@ -184,10 +182,6 @@ func TestWhatHappensDuringAPauseIsNeverNumbered(t *testing.T) {
 	if state := v.State(); fmt.Sprint(turns) != "[1/0 0/1 2/0 0/2]" || state.GetPaused() || state.GetStatus() != sessionv1.State_STATUS_IDLE || len(v.Requests()) > 0 {
 		t.Errorf("turns %v, state %v", turns, state)
 	}
-	must(0, p.end())
-	if next := s.hostOn(s.client, client.HostOptions{Continue: true}); !next.Mirrored("record 7") {
-		t.Error("a continued session would import what the pause left out")
-	}
 }
 
 func TestAPauseDeniesWhatNobodyCanAnswerAndOutlastsItsRun(t *testing.T) {
@@ -208,50 +202,30 @@ func TestAPauseDeniesWhatNobodyCanAnswerAndOutlastsItsRun(t *testing.T) {
 	s.wantNowhere("private", v)
 }
 
-func TestAContinuedSessionKnowsWhatAPauseLeftOut(t *testing.T) {
+func TestNoLaterImportFillsInAPause(t *testing.T) {
 	s := newStage(t)
 	p := s.host()
-	emit := func(source, parent string) {
-		p.Emit(&sessionv1.Event{SourceId: source, ParentId: parent, Body: &sessionv1.Event_Reply{Reply: &sessionv1.Text{ItemId: source, Text: "private"}}})
+	resume := func(text string) {
+		p.Import(slices.Values([]*sessionv1.Event{{SourceId: text, Body: &sessionv1.Event_Reply{Reply: &sessionv1.Text{Text: text}}}}))
 	}
-	p.StartTurn()
+	resume("before")
 	p.host.SetPaused(true)
-	emit("stored", "")
-	emit("cut short and never stored", "")
-	for i := range 100 {
-		emit(fmt.Sprint("a subagent's ", i), "task")
-	}
-	p.Draft(&sessionv1.Draft{ItemId: "ends after the pause", Text: "private"})
 	p.host.SetPaused(false)
-	emit("ends after the pause", "")
-	p.EndTurn(sessionv1.TurnEnd_REASON_DONE, "")
-	p.host.SetPaused(true)
-	emit("just before the exit", "")
-	must(0, p.end())
-
-	next := s.hostOn(s.client, client.HostOptions{Continue: true})
-	for _, source := range []string{"stored", "ends after the pause", "just before the exit"} {
-		if !next.Mirrored(source) {
-			t.Errorf("the record %q would be imported", source)
-		}
+	resume("private, in another conversation")
+	for _, endsPaused := range []bool{false, true, false} {
+		p.host.SetPaused(endsPaused)
+		must(0, p.end())
+		p = s.hostOn(s.client, client.HostOptions{Continue: true})
+		p.host.SetPaused(false)
+		resume("private, at the start of a run")
+		resume("private, later in the run")
 	}
-}
-
-func TestAnImportThatStartsAfterThePauseStillLeavesItOut(t *testing.T) {
-	s := newStage(t)
-	p := s.host()
-	p.host.SetPaused(true)
-	must(0, p.end())
-
-	next := s.hostOn(s.client, client.HostOptions{Continue: true})
-	next.host.SetPaused(false)
-	for _, text := range []string{"private", "a later conversation"} {
-		next.Import(slices.Values([]*sessionv1.Event{{SourceId: text, Body: &sessionv1.Event_Reply{Reply: &sessionv1.Text{Text: text}}}}))
-	}
-	next.Reply("live")
-	v := s.watch(next.host.ID(), client.WatchOptions{From: 1})
+	p.Reply("live")
+	v := s.watch(p.host.ID(), client.WatchOptions{From: 1})
 	s.awaitReply(v, "live")
-	if got := v.replies(); !slices.Equal(got, []string{"a later conversation", "live"}) || !next.Mirrored("private") {
-		t.Errorf("viewers got %q, and the gap is marked: %v", got, next.Mirrored("private"))
+	s.wantNowhere("private", v)
+	told := slices.ContainsFunc(v.log(), func(e *sessionv1.Event) bool { return strings.Contains(e.GetNotice().GetText(), "not imported") })
+	if got := v.replies(); !slices.Equal(got, []string{"before", "live"}) || !told {
+		t.Errorf("viewers got %q, and were told why: %v", got, told)
 	}
 }

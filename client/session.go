@@ -72,6 +72,13 @@ func (s *Session) Paused() bool {
 	return s.rules.Paused()
 }
 
+// HadPause reports whether the session has been paused, in this run or an earlier one.
+func (s *Session) HadPause() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.rules.HadPause()
+}
+
 // Audience returns who is watching, or nil while the relay is out of reach.
 func (s *Session) Audience() *relayv1.Audience {
 	s.mu.Lock()
@@ -122,8 +129,10 @@ func (s *Session) reportDropped() {
 }
 
 // Notice adds a line that is the program's, not the model's.
-func (s *Session) Notice(level sessionv1.Notice_Level, text string) {
-	s.Emit(&sessionv1.Event{Body: &sessionv1.Event_Notice{Notice: &sessionv1.Notice{Level: level, Text: text}}})
+func (s *Session) Notice(level sessionv1.Notice_Level, text string) { s.Emit(notice(level, text)) }
+
+func notice(level sessionv1.Notice_Level, text string) *sessionv1.Event {
+	return &sessionv1.Event{Body: &sessionv1.Event_Notice{Notice: &sessionv1.Notice{Level: level, Text: text}}}
 }
 
 // Reply adds a finished reply that had no draft.

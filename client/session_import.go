@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"iter"
-	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -11,7 +10,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/perch/perch/client/internal/journal"
-	"github.com/perch/perch/client/internal/rules"
 	"github.com/perch/perch/internal/flushgate"
 	"github.com/perch/perch/internal/limits"
 	"github.com/perch/perch/internal/uuidset"
@@ -45,6 +43,9 @@ func newImporter() importer { return importer{sources: uuidset.New[struct{}](lim
 // Import adds an agent's earlier conversation, ahead of whatever the agent
 // reports after this call. It returns at once; history is read on another
 // goroutine, and may call only Mirrored and Posted.
+//
+// A session that has had a pause imports nothing, and says so: any conversation
+// may have been open during the pause, and no agent's records show for sure when.
 func (s *Session) Import(history iter.Seq[*sessionv1.Event]) {
 	s.liveMu.Lock()
 	defer s.liveMu.Unlock()
@@ -52,14 +53,17 @@ func (s *Session) Import(history iter.Seq[*sessionv1.Event]) {
 	gate := flushgate.New(importBudget, func(r report) int { return r.size })
 	s.gate, s.held = gate, 0
 	s.importing.Store(true)
+	hadPause := s.HadPause()
 	go func() {
 		defer s.work.Notify()
 		defer s.importing.Store(false)
-		s.change((*rules.Session).BeginImport)
 		for event := range history {
+			if hadPause {
+				s.emit(notice(sessionv1.Notice_LEVEL_INFO, "This session has had a pause, so the conversation's earlier turns are not imported."))
+				break
+			}
 			s.emit(event)
 		}
-		s.change((*rules.Session).EndImport)
 		for reports, _ := gate.Drain(); len(reports) > 0; reports, _ = gate.Drain() {
 			for _, r := range reports {
 				r.apply()
@@ -108,8 +112,7 @@ func (s *Session) Mirrored(sourceID string) bool {
 func (s *Session) Masked(text string) string { return s.masker.Text(text) }
 
 func (s *Session) noteSource(event *sessionv1.Event) {
-	// The event that follows a pause has several.
-	for id := range strings.FieldsFuncSeq(event.GetSourceId(), func(r rune) bool { return r == '\n' }) {
+	if id := event.GetSourceId(); id != "" {
 		s.sources.Add(sourceKey(id), struct{}{})
 	}
 }

@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -51,8 +52,6 @@ type agent struct {
 	id          sdk.SessionId
 	takesImages bool
 	isGemini    atomic.Bool
-	// tidy, if set, removes what loading a conversation has left behind.
-	tidy func()
 
 	mu       sync.Mutex
 	settings settings
@@ -65,7 +64,12 @@ type agent struct {
 
 func (a *agent) Start(ctx context.Context, session *client.Session) (err error) {
 	a.session = session
-	a.updates = updates{session: session, mu: &a.mu, calls: map[sdk.ToolCallId]*call{}, sources: newSources(session, ""), paused: session.Paused()}
+	a.updates = updates{session: session, mu: &a.mu, calls: map[sdk.ToolCallId]*call{}, sources: newSources(session, "")}
+	// A host that was killed during a load has left a stub, on which Gemini CLI acts
+	// before it has said its name.
+	if session.SSH() == "" && strings.Contains(strings.Join(a.argv, " "), "gemini") {
+		removeGeminiStubs()
+	}
 	if a.child, err = rpc.Spawn(ctx, session, a.argv); err != nil {
 		return err
 	}
@@ -255,9 +259,9 @@ func (a *agent) unknownUpdate(params json.RawMessage) {
 
 func (a *agent) Wait() error {
 	err := a.child.Wait()
-	if a.tidy != nil {
+	if a.isGemini.Load() && a.session.SSH() == "" {
 		// A load that the host stopped waiting for may have gone on.
-		a.tidy()
+		removeGeminiStubs()
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()

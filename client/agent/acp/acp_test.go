@@ -279,3 +279,15 @@ func TestAnAgentThatRefusesASessionEndsIt(t *testing.T) {
 		t.Errorf("got status %d and %v", code, err)
 	}
 }
+
+func TestGeminiLoadsNothingOverSSH(t *testing.T) {
+	p := puppet{hosted.NewPuppet(t)}
+	bin := t.TempDir()
+	hosted.Must(0, os.WriteFile(filepath.Join(bin, "ssh"), []byte("#!/bin/sh\nexec '"+strings.Join(p.Argv, "' '")+"'\n"), 0o700))
+	t.Setenv("PATH", bin+":/usr/bin:/bin")
+	run := hosted.NewDevice(t).Run(acp.Gemini([]string{"--resume", "0b5e7a11-0000-4000-8000-000000000000"}), client.HostOptions{Folder: "/", SSH: "far.test"})
+	p.await("initialize")("result", `{"protocolVersion":1,"agentInfo":{"name":"gemini-cli","version":"1"},"agentCapabilities":{"loadSession":true}}`)
+	if end := hosted.Next(run.View, (*sessionv1.Event).GetEnd); !strings.Contains(end.GetMessage(), "run perch on that machine") {
+		t.Errorf("got %v", end)
+	}
+}

@@ -25,44 +25,54 @@ const (
 	geminiPreamble = "<session_context>"
 )
 
-// guardGeminiLoad keeps Gemini CLI from erasing a conversation. To load one, it
-// first starts an empty record in a file named for the id and the present minute.
-// In the minute when the conversation began, that is the conversation's own file.
-// Later it is a second file, which its next start takes for a broken session and
-// deletes, along with every other of that id. So this waits for a new minute, and
-// loaded removes the second file.
-func guardGeminiLoad(ctx context.Context, session *client.Session, id sdk.SessionId) (loaded func()) {
-	if session.SSH() != "" || uuid.Validate(string(id)) != nil {
-		return func() {}
-	}
+// To load a conversation, Gemini CLI first starts an empty record in a file named for
+// the id and the present minute. In the minute when the conversation began, that is
+// the conversation's own file. Later it is a second file, a stub, which its next start
+// takes for a broken session and deletes, along with every other of that id.
+
+// geminiFiles returns the paths of the records whose names match, in order of
+// folder and then of age.
+func geminiFiles(name string) []string {
 	home, _ := os.UserHomeDir()
 	home = cmp.Or(os.Getenv("GEMINI_CLI_HOME"), home)
-	files := func(minute string) []string {
-		found, _ := fs.Glob(os.DirFS(home), fmt.Sprintf(".gemini/tmp/*/chats/session-%s-%.8s.jsonl", minute, id))
-		return found
+	found, _ := fs.Glob(os.DirFS(home), ".gemini/tmp/*/chats/session-"+name+".json*")
+	for i, file := range found {
+		found[i] = filepath.Join(home, file)
 	}
-	if now := time.Now().UTC(); len(files(now.Format("2006-01-02T15-04"))) > 0 {
-		wait := now.Truncate(time.Minute).Add(time.Minute + time.Second).Sub(now)
-		session.Notice(sessionv1.Notice_LEVEL_INFO,
-			fmt.Sprintf("Resuming in %.0f s: Gemini CLI would erase a conversation that it loaded in the minute when it began.", wait.Seconds()))
-		select {
-		case <-time.After(wait):
-		case <-ctx.Done():
-		}
+	return found
+}
+
+// awaitGeminiMinute returns once a load would not write over the conversation's file.
+func awaitGeminiMinute(ctx context.Context, session *client.Session, id sdk.SessionId) {
+	now := time.Now().UTC()
+	if uuid.Validate(string(id)) != nil || len(geminiFiles(fmt.Sprintf("%s-%.8s", now.Format("2006-01-02T15-04"), id))) == 0 {
+		return
 	}
-	before := files("*")
-	return func() {
-		for _, file := range files("*") {
-			if path := filepath.Join(home, file); !slices.Contains(before, file) && isEmptyRecord(path, id) {
-				_ = os.Remove(path)
-			}
+	wait := now.Truncate(time.Minute).Add(time.Minute + time.Second).Sub(now)
+	session.Notice(sessionv1.Notice_LEVEL_INFO,
+		fmt.Sprintf("Resuming in %.0f s: Gemini CLI would erase a conversation that it loaded in the minute when it began.", wait.Seconds()))
+	select {
+	case <-time.After(wait):
+	case <-ctx.Done():
+	}
+}
+
+// removeGeminiStubs removes each empty record that follows another file of its conversation.
+func removeGeminiStubs() {
+	seen := map[[2]string]bool{}
+	for _, path := range geminiFiles("*-????????") {
+		shortID, _, _ := strings.Cut(path[strings.LastIndexByte(path, '-')+1:], ".")
+		conversation := [2]string{filepath.Dir(path), shortID}
+		if seen[conversation] && isEmptyRecord(path, shortID) {
+			_ = os.Remove(path)
 		}
+		seen[conversation] = true
 	}
 }
 
 // isEmptyRecord reports whether a file is that conversation's, and has only settings
 // and Gemini CLI's own preamble. Whatever is in doubt makes it false.
-func isEmptyRecord(path string, id sdk.SessionId) bool {
+func isEmptyRecord(path, shortID string) bool {
 	const largest = 1 << 20
 	if info, err := os.Lstat(path); err != nil || !info.Mode().IsRegular() || info.Size() > largest {
 		return false
@@ -73,15 +83,15 @@ func isEmptyRecord(path string, id sdk.SessionId) bool {
 		// A message is a line with an id, or one of a list that replaces the earlier ones.
 		var record struct {
 			ID        string
-			SessionID sdk.SessionId
+			SessionID string
 			Messages  []geminiMessage
 			Set       struct{ Messages []geminiMessage } `json:"$set"`
 		}
-		if json.Unmarshal(line, &record) != nil || record.ID != "" || cmp.Or(record.SessionID, id) != id ||
+		if json.Unmarshal(line, &record) != nil || record.ID != "" ||
 			slices.ContainsFunc(append(record.Messages, record.Set.Messages...), geminiMessage.isSpoken) {
 			return false
 		}
-		named = named || record.SessionID == id
+		named = named || strings.HasPrefix(record.SessionID, shortID+"-")
 	}
 	return named && err == nil
 }

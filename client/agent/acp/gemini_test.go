@@ -10,7 +10,7 @@ import (
 	"github.com/perch/perch/internal/testkit/agents/hosted"
 )
 
-func TestOnlyTheEmptyRecordOfALoadIsRemoved(t *testing.T) {
+func TestOnlyTheEmptyRecordOfALoadIsRemovedBeforeGeminiStarts(t *testing.T) {
 	const (
 		id       = "0b5e7a11-0000-4000-8000-000000000000"
 		head     = `{"sessionId":"` + id + `","projectHash":"p"}` + "\n"
@@ -26,29 +26,29 @@ func TestOnlyTheEmptyRecordOfALoadIsRemoved(t *testing.T) {
 	write := func(minute, text string) {
 		hosted.Must(0, os.WriteFile(filepath.Join(chats, name(minute)), []byte(text), 0o600))
 	}
-	write("earlier", stub)
-	session, _ := hosted.Session(t)
-	loaded := guardGeminiLoad(t.Context(), session, id)
 	kept := map[string]string{
-		"earlier":     stub,
-		"a message":   stub + message + "\n",
-		"a new list":  head + `{"$set":{"messages":[` + preamble + "," + message + `]}}` + "\n",
-		"one line":    `{"sessionId":"` + id + `","messages":[` + message + `]}`,
-		"another's":   `{"sessionId":"0b5e7a11-1111-4111-8111-111111111111"}` + "\n",
-		"not JSON":    head + "hello\n",
-		"not written": "",
+		"0, the first": stub,
+		"a message":    stub + message + "\n",
+		"a new list":   head + `{"$set":{"messages":[` + preamble + "," + message + `]}}` + "\n",
+		"one line":     `{"sessionId":"` + id + `","messages":[` + message + `]}`,
+		"another's":    `{"sessionId":"1b5e7a11-1111-4111-8111-111111111111"}` + "\n",
+		"not JSON":     head + "hello\n",
+		"not written":  "",
 	}
 	for minute, text := range kept {
 		write(minute, text)
 	}
 	write("stub", stub)
-	loaded()
+	// This stand-in copies what Gemini CLI would find.
+	found := t.TempDir()
+	run := hosted.Start(t, New([]string{"sh", "-c", `cp "$1"/* .`, "gemini", chats}), found)
+	_, _ = run.Wait()
 	for minute := range kept {
-		if !hosted.Exists(chats, name(minute)) {
+		if !hosted.Exists(found, name(minute)) {
 			t.Errorf("the file %q was removed", minute)
 		}
 	}
-	if hosted.Exists(chats, name("stub")) {
+	if hosted.Exists(found, name("stub")) {
 		t.Error("the empty record is still there")
 	}
 }

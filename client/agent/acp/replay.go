@@ -42,11 +42,6 @@ func (s *sources) of(event *sessionv1.Event) string {
 	return fmt.Sprint(key, "/", s.said[key])
 }
 
-// ofPause is the id of every event from a pause on. A replay need not match what
-// was said live, so it cannot show for sure where a pause ended. Besides, a short
-// reply could be guessed from its digest.
-func (s *sources) ofPause() string { return "pause/" + string(s.conversation) }
-
 // A replay gathers the turns of a loaded conversation that follow the last one
 // which the session has.
 type replay struct {
@@ -117,14 +112,8 @@ func (r *replay) prompt(params json.RawMessage) {
 	r.add(adapt.Prompt(text, nil))
 }
 
-// finish imports the turns, unless this run or an earlier one has had a pause.
-func (r *replay) finish(paused bool, ofPause string) {
-	if r.continued && paused || r.session.Mirrored(ofPause) {
-		notice := adapt.Notice(sessionv1.Notice_LEVEL_INFO, "This session has had a pause, so turns that the conversation had elsewhere are not imported.")
-		notice.SourceId = ofPause
-		r.session.Emit(notice)
-		return
-	}
+// finish imports the turns.
+func (r *replay) finish() {
 	if r.trimmed {
 		adapt.Warner(r.session)(fmt.Sprintf("Only the last %d MiB of the earlier conversation follow.", limits.AgentLine>>20))
 	}

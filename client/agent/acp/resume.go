@@ -51,10 +51,12 @@ func (a *agent) resume(ctx context.Context, hello *sdk.InitializeResponse) (_ *o
 	case a.isGemini.Load() && a.chosen != "" && uuid.Validate(a.chosen) != nil:
 		// It would take "latest" or a number, which by the next run may be another conversation.
 		err = fmt.Errorf(`--resume needs a conversation's full id, not %.40q: "gemini --list-sessions" shows them`, a.chosen)
+	case a.isGemini.Load() && a.session.SSH() != "":
+		err = fmt.Errorf("loading it can make Gemini CLI erase it, which Perch cannot prevent over --ssh; run perch on that machine, with -- --resume %s", id)
 	case can.LoadSession:
 		if a.isGemini.Load() {
-			a.tidy = guardGeminiLoad(ctx, a.session, id)
-			defer a.tidy()
+			awaitGeminiMinute(ctx, a.session, id)
+			defer removeGeminiStubs()
 		}
 		// A host that was stopped during the wait must not load after all.
 		if err = ctx.Err(); err != nil {
@@ -95,7 +97,7 @@ func (a *agent) load(ctx context.Context, request sdk.LoadSessionRequest, loaded
 	clear(a.updates.calls)
 	a.updates.past, a.loaded = nil, err == nil
 	if err == nil {
-		past.finish(a.updates.paused, a.updates.sources.ofPause())
+		past.finish()
 	}
 	return err
 }

@@ -28,8 +28,6 @@ type updates struct {
 	sources sources
 	// past takes the events while the agent replays a conversation.
 	past *replay
-	// paused is set once this run has found the session paused.
-	paused bool
 
 	// The text that is streaming, if item is set.
 	item    string
@@ -45,17 +43,15 @@ func (u *updates) emit(event *sessionv1.Event) {
 		u.past.add(event)
 		return
 	}
-	if u.notePause(); u.paused {
-		event.SourceId = u.sources.ofPause()
+	if u.session.HadPause() {
+		// Its count would tell what was said during the pause.
+		event.SourceId = ""
 	}
 	u.session.Emit(event)
 }
 
-func (u *updates) notePause() { u.paused = u.paused || u.session.Paused() }
-
 func (u *updates) draft(item string, kind sessionv1.Draft_Kind, text string) {
 	if u.past == nil {
-		u.notePause()
 		u.session.Draft(&sessionv1.Draft{ItemId: item, Kind: kind, Text: text})
 	}
 }

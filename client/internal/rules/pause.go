@@ -1,9 +1,6 @@
 package rules
 
 import (
-	"slices"
-	"strings"
-
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 
@@ -18,18 +15,15 @@ type curtain struct {
 	// hidden holds the items and tool calls that a pause has touched. It is nil
 	// until the first pause.
 	hidden *uuidset.BoundedUUIDSet[struct{}]
-	// sources holds the source ids of the latest events that were left out. One would
-	// not do: an agent's transcript can lack its last event, or have it in another place.
-	sources []string
 	// owed is the end of a turn whose start viewers saw.
 	owed *sessionv1.TurnEnd
-	// gapAhead is set until a run that began paused has imported once. That import
-	// holds the last run's pause, and may start after this run's pause is over.
-	gapAhead, inGap bool
 }
 
 // Paused reports whether the session is paused.
 func (s *Session) Paused() bool { return s.state.GetPaused() }
+
+// HadPause reports whether the session has been paused, in any run.
+func (s *Session) HadPause() bool { return s.state.GetHadPause() }
 
 // WasPaused reports whether this run has been paused at any time.
 func (s *Session) WasPaused() bool { return s.hidden != nil }
@@ -44,7 +38,7 @@ func (s *Session) Pause() {
 	if s.hidden == nil {
 		s.hidden = uuidset.New[struct{}](limits.RememberedIDs)
 	}
-	s.state.Paused = true
+	s.state.Paused, s.state.HadPause = true, true
 	s.publish()
 }
 
@@ -55,39 +49,14 @@ func (s *Session) Unpause() {
 	}
 	s.state.Paused, s.state.Agent.Activity = false, ""
 	s.payTurnEnd()
-	s.markedNotice("The pause is over.")
+	s.Notice(sessionv1.Notice_LEVEL_INFO, "The pause is over.")
 	s.showTurn()
 	s.publish()
 }
 
-// markGap returns the source ids, a line each, that keep a later import of the
-// agent's transcript from adding what has been left out since the last call.
-func (s *Session) markGap() string {
-	mark := strings.Join(s.sources, "\n")
-	s.sources = nil
-	return mark
-}
-
-// BeginImport comes before the events of an agent's earlier conversation.
-func (s *Session) BeginImport() { s.inGap, s.gapAhead = s.gapAhead, false }
-
-// EndImport comes after them.
-func (s *Session) EndImport() {
-	if s.inGap && !s.ended && !s.Paused() && len(s.sources) > 0 {
-		s.markedNotice("What the agent did during the pause is left out.")
-	}
-	s.inGap = false
-}
-
-func (s *Session) markedNotice(text string) {
-	s.emit(&sessionv1.Event{SourceId: s.markGap(), Body: &sessionv1.Event_Notice{
-		Notice: &sessionv1.Notice{Level: sessionv1.Notice_LEVEL_INFO, Text: text},
-	}})
-}
-
 func (s *Session) payTurnEnd() {
 	if s.owed != nil {
-		s.emit(&sessionv1.Event{SourceId: s.markGap(), Body: &sessionv1.Event_TurnEnd{TurnEnd: s.owed}})
+		s.emit(&sessionv1.Event{Body: &sessionv1.Event_TurnEnd{TurnEnd: s.owed}})
 		s.owed = nil
 	}
 }
@@ -103,19 +72,13 @@ func (s *Session) hides(event *sessionv1.Event) bool {
 	}
 	// An event has one body, so all but one of these are empty.
 	id := event.GetReply().GetItemId() + event.GetThinking().GetItemId() + event.GetToolCall().GetId() + event.GetToolResult().GetCallId()
-	hidden := s.hide(id, event.GetParentId())
-	// A subagent has a transcript of its own.
-	if source := event.GetSourceId(); hidden && source != "" && event.GetParentId() == "" && !slices.Contains(s.sources, source) {
-		const kept = 16
-		s.sources = append(s.sources[max(0, len(s.sources)+1-kept):], source)
-	}
-	return hidden
+	return s.hide(id, event.GetParentId())
 }
 
 // hide reports whether an item is behind the curtain, and if so keeps it there.
 func (s *Session) hide(id, parent string) bool {
 	keyOf := func(id string) uuid.UUID { return uuid.NewSHA1(uuid.Nil, []byte(id)) }
-	hidden := s.Paused() || s.inGap || s.hidden.Has(keyOf(id)) || s.hidden.Has(keyOf(parent))
+	hidden := s.Paused() || s.hidden.Has(keyOf(id)) || s.hidden.Has(keyOf(parent))
 	if hidden && id != "" {
 		s.hidden.Add(keyOf(id), struct{}{})
 	}
@@ -139,7 +102,8 @@ func (s *Session) frozen() *sessionv1.State {
 		return s.state
 	}
 	state := proto.CloneOf(s.published)
-	state.Paused, state.OpenRequests, state.QueuedPrompts = true, s.state.GetOpenRequests(), s.state.GetQueuedPrompts()
+	state.Paused, state.HadPause = true, true
+	state.OpenRequests, state.QueuedPrompts = s.state.GetOpenRequests(), s.state.GetQueuedPrompts()
 	state.Agent.ConversationId = s.state.GetAgent().GetConversationId() // A later run needs it.
 	switch {
 	case s.ended:

@@ -37,6 +37,7 @@ func (s *Session) takeUp(past Past) {
 	last := past.State()
 	s.horizon = past.Horizon
 	s.state.Title, s.state.Turn = cmp.Or(s.state.GetTitle(), last.GetTitle()), last.GetTurn()
+	s.state.HadPause = last.GetHadPause()
 	// An agent that fails to start must not cost the session its conversation.
 	s.state.Agent.ConversationId = last.GetAgent().GetConversationId()
 	// Nor does a daemon pass for an ordinary session while it starts.

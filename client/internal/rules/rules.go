@@ -27,6 +27,8 @@ type Config struct {
 	State *sessionv1.State
 	// Attended means that somebody can answer requests at the agent's terminal.
 	Attended bool
+	// Console means that somebody can answer them at the host's own keyboard.
+	Console bool
 	// Memory is how many commands are remembered.
 	Memory int
 	Record Recorder
@@ -38,6 +40,7 @@ type Config struct {
 type Session struct {
 	record   Recorder
 	attended bool
+	console  bool
 
 	head      uint64
 	state     *sessionv1.State
@@ -66,6 +69,7 @@ func New(config Config, past Past) *Session {
 	s := &Session{
 		record:   config.Record,
 		attended: config.Attended,
+		console:  config.Console,
 		revoked:  config.Revoked,
 		head:     past.Head,
 		state:    config.State,
@@ -78,9 +82,8 @@ func New(config Config, past Past) *Session {
 	}
 	s.publish()
 	if past.State().GetPaused() {
-		// Otherwise the agent's transcript would be imported, pause and all.
+		// Only the presenter ends a pause.
 		s.Pause()
-		s.gapAhead = true
 	}
 	return s
 }
@@ -166,7 +169,7 @@ func (s *Session) End(end *sessionv1.End) {
 		s.payTurnEnd()
 		end = &sessionv1.End{ExitCode: end.GetExitCode()}
 	}
-	s.emit(&sessionv1.Event{SourceId: s.markGap(), Body: &sessionv1.Event_End{End: end}})
+	s.emit(&sessionv1.Event{Body: &sessionv1.Event_End{End: end}})
 	s.ended = true
 	s.publish()
 }
