@@ -36,12 +36,14 @@ type HostOptions struct {
 	// First is a prompt to take before any other, unless the session has had a
 	// command with its id.
 	First Input
-	// OutboundOnly refuses every command, the owner's too.
+	// OutboundOnly refuses every command from outside, the owner's too. Host.Do still works.
 	OutboundOnly bool
 	// NoMask sends what looks like a secret as it is.
 	NoMask bool
 	// Attended means that somebody can answer requests at the agent's terminal.
 	Attended bool
+	// Console means that somebody can answer them through Host.Do.
+	Console bool
 	// OnStatus is told of each change, one call at a time. It must not block.
 	OnStatus func(HostStatus)
 }

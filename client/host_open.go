@@ -49,7 +49,9 @@ func (c *Client) openSession(ctx context.Context, options HostOptions, status *s
 	state := &sessionv1.State{
 		Title: options.Title, Machine: cmp.Or(options.SSH, machine), Folder: at.folder, OutboundOnly: options.OutboundOnly, RunId: u.epoch.GetRunId(),
 	}
-	s.rules = rules.New(rules.Config{State: state, Attended: options.Attended, Memory: limits.RememberedIDs, Record: s.record, Revoked: revoked}, past)
+	s.rules = rules.New(rules.Config{
+		State: state, Attended: options.Attended, Console: options.Console, Memory: limits.RememberedIDs, Record: s.record, Revoked: revoked,
+	}, past)
 	if s.journal.Torn > 0 {
 		s.rules.Notice(sessionv1.Notice_LEVEL_WARNING,
 			fmt.Sprintf("The journal ended in a torn record. Its last %d bytes were set aside, and every whole event was kept.", s.journal.Torn))

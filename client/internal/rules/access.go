@@ -18,6 +18,8 @@ type Order struct {
 	// Age is how long ago it was made, and Arrived when it reached the host.
 	Age     time.Duration
 	Arrived time.Time
+	// local marks an order from the host's own keyboard.
+	local bool
 }
 
 // Guest reports whether somebody other than the owner sent the order.
@@ -70,7 +72,7 @@ func (s *Session) Forbid(order Order) *sessionv1.Receipt {
 	k, known := kindOf(order.Command)
 	role, expires := order.Sender.GetRole(), order.Sender.GetExpiresUnix()
 	switch {
-	case s.state.GetOutboundOnly() && order.GetInitialize() == nil:
+	case s.state.GetOutboundOnly() && !order.local && order.GetInitialize() == nil:
 		return refusal(sessionv1.Receipt_REASON_OUTBOUND_ONLY, "the host is outbound-only: it shows the session and takes no commands")
 	case !known:
 		return refusal(sessionv1.Receipt_REASON_UNSUPPORTED, "the host does not know this command; upgrade Perch there")

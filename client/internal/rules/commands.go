@@ -51,7 +51,7 @@ func (s *Session) Receive(order Order) (private *sessionv1.Receipt) {
 
 // ReceiveLocal judges an order from the host's own keyboard, and returns its receipt.
 func (s *Session) ReceiveLocal(order Order) *sessionv1.Receipt {
-	order.SeenSeq, order.RunId = s.head, s.state.GetRunId()
+	order.local, order.SeenSeq, order.RunId = true, s.head, s.state.GetRunId()
 	s.Receive(order)
 	if got, ok := s.inbound.Get(key(order.GetId())); ok {
 		return got.receipt

@@ -28,6 +28,7 @@ type host struct {
 	*rules.Session
 	memory       int
 	outboundOnly bool
+	console      bool
 	capabilities []sessionv1.Capability
 
 	log     []*sessionv1.Event
@@ -55,7 +56,7 @@ func (h *host) restart(kept int) {
 		return event
 	}
 	state := &sessionv1.State{RunId: uuid.NewString(), OutboundOnly: h.outboundOnly}
-	h.Session = rules.New(rules.Config{State: state, Memory: h.memory, Record: record}, rules.Past{Head: uint64(kept), Events: h.log, Now: now})
+	h.Session = rules.New(rules.Config{State: state, Console: h.console, Memory: h.memory, Record: record}, rules.Past{Head: uint64(kept), Events: h.log, Now: now})
 	h.Edit(func(state *sessionv1.State) { state.Agent.Capabilities = h.capabilities })
 	h.Start()
 }

@@ -79,7 +79,7 @@ func (s *Session) Raise(parent string, request *sessionv1.Request, decide func(*
 // unanswerable says why the latest request cannot wait for a person, if it cannot.
 func (s *Session) unanswerable() string {
 	switch {
-	case s.state.GetOutboundOnly() && !s.attended:
+	case s.state.GetOutboundOnly() && !s.attended && !s.console:
 		return "this session is outbound-only and has no terminal, so nobody can answer"
 	case len(s.requests) > limits.OpenRequests:
 		return fmt.Sprintf("%d others are already waiting for an answer", limits.OpenRequests)

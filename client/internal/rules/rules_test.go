@@ -129,6 +129,19 @@ func TestOutboundOnlyRefusesTheOwnerAndDeniesRequests(t *testing.T) {
 	expectRan(t, h)
 }
 
+func TestOutboundOnlyLeavesTheHostItsOwnKeyboard(t *testing.T) {
+	h := newHost(func(h *host) { h.outboundOnly, h.console = true, true })
+	prompt := h.prompt("go")
+	expect(t, h.ReceiveLocal(prompt), queued, 0)
+	h.feed()
+	request := h.raise("")
+	expect(t, h.do(h.answer(request, "allow")), refused, sessionv1.Receipt_REASON_OUTBOUND_ONLY)
+	answer := h.answer(request, "allow")
+	expect(t, h.ReceiveLocal(answer), queued, 0)
+	h.feed()
+	expectRan(t, h, prompt, answer)
+}
+
 func TestPromptsQueueBehindATurnAndCanBeWithdrawn(t *testing.T) {
 	h := newHost()
 	first, second, third := h.prompt("1"), h.prompt("2"), h.prompt("3")

@@ -81,7 +81,7 @@ func (m *model) barred(needed relayv1.Role) string {
 	switch state, role := m.state.GetState(), m.source.role(); {
 	case state.GetStatus() == sessionv1.State_STATUS_ENDED:
 		return "The session has ended."
-	case state.GetOutboundOnly():
+	case state.GetOutboundOnly() && !m.source.hosting:
 		return "Outbound-only: the host takes no prompts or answers."
 	case role <= relayv1.Role_ROLE_VIEW:
 		return "Viewer-only: you can read this session and send nothing."
