@@ -12,13 +12,10 @@ import (
 
 // endpoint returns how to reach the relay at a URL, or the local one for "".
 func (c *Client) endpoint(relayURL string) conn.Endpoint {
-	switch {
-	case relayURL == "":
+	if relayURL == "" {
 		return conn.Endpoint{Socket: c.localSocket(), Prepare: c.ensureLocalRelay}
-	case c.options.RelayURL != "":
-		return c.remote(c.options.RelayURL)
 	}
-	if local, _ := c.localURL(); local == relayURL {
+	if local, _ := c.localURL(); local == relayURL && c.options.RelayURL == "" {
 		return conn.Endpoint{URL: relayURL, Trust: conn.Trust{AllowPlaintext: true}, Prepare: c.ensureLocalRelay}
 	}
 	return c.remote(relayURL)
