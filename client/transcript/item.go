@@ -1,6 +1,8 @@
 package transcript
 
 import (
+	"encoding/json"
+
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
@@ -56,6 +58,7 @@ type Item struct {
 	// resolution or a prompt's last receipt.
 	Outcome *sessionv1.Event
 
+	request  *Item  // the latest that asked about a tool
 	id       string // of the tool call, request, command or draft
 	draft    []byte
 	draftEnd uint64 // where the next piece starts, if it extends the draft
@@ -75,6 +78,39 @@ func (i *Item) Text() string {
 	return e.GetPrompt().GetText() + e.GetReply().GetText() + e.GetThinking().GetText() +
 		e.GetRequest().GetText() + e.GetNotice().GetText() + e.GetRetry().GetError() +
 		e.GetDivider().GetText() + e.GetTurnEnd().GetMessage() + e.GetEnd().GetMessage()
+}
+
+// Call returns a tool's call as it ran. If the owner edited its input first, that
+// is not the call in Event.
+func (i *Item) Call() (call *sessionv1.ToolCall, edited bool) {
+	call = i.Event.GetToolCall()
+	if i.request == nil {
+		return call, false
+	}
+	resolution := i.request.Outcome.GetResolution()
+	subject := EditedTo(resolution)
+	if subject == "" {
+		return call, false
+	}
+	asked := i.request.Event.GetRequest().GetCall()
+	return &sessionv1.ToolCall{
+		Id: asked.GetId(), Name: asked.GetName(), Kind: asked.GetKind(), Subject: subject, InputJson: resolution.GetEditedInputJson(),
+	}, true
+}
+
+// EditedTo returns what was allowed in place of what a request asked for, if
+// anything: a command, or else the whole input.
+func EditedTo(resolution *sessionv1.Resolution) string {
+	if resolution.GetOutcome() != sessionv1.Resolution_OUTCOME_ALLOWED {
+		return ""
+	}
+	// A struct would also take "Command", which the agent does not.
+	var input map[string]any
+	_ = json.Unmarshal([]byte(resolution.GetEditedInputJson()), &input) // A shortened one may not parse.
+	if command, _ := input["command"].(string); command != "" {
+		return command
+	}
+	return resolution.GetEditedInputJson()
 }
 
 // Settled reports whether the item waits for nothing more.

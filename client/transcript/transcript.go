@@ -21,6 +21,8 @@ type Transcript struct {
 	queued []*Item // prompts that wait for the agent
 	active []*Item // the drafts and tools that a turn's end may have to stop
 	known  map[name]*Item
+	// early holds the requests that came before their tool call, by its id.
+	early  map[string]*Item
 	pinned []*sessionv1.Event
 	last   uint64
 }
@@ -47,6 +49,7 @@ func (t *Transcript) Trim(n int) {
 		}
 		extra--
 		delete(t.known, name{item.Kind, item.id})
+		delete(t.early, item.Event.GetRequest().GetCall().GetId())
 		return true
 	})
 }
@@ -92,7 +95,7 @@ func (t *Transcript) Apply(event *sessionv1.Event) {
 			item.Status = Failed
 		}
 	case *sessionv1.Event_Request:
-		t.place(Request, body.Request.GetId(), Open, event)
+		t.ask(body.Request.GetCall().GetId(), t.place(Request, body.Request.GetId(), Open, event))
 	case *sessionv1.Event_Resolution:
 		t.resolution(event, body.Resolution)
 	case *sessionv1.Event_Notice:
@@ -187,9 +190,22 @@ func (t *Transcript) tool(id string, event *sessionv1.Event) *Item {
 	item := t.known[name{Tool, id}]
 	if item == nil || item.Event == nil && item.Outcome == nil {
 		item = t.place(Tool, id, Running, nil)
-		item.Parent = event.GetParentId()
+		item.Parent, item.request = event.GetParentId(), t.early[id]
+		delete(t.early, id)
 	}
 	return item
+}
+
+// ask ties a request to the tool call that it is about.
+func (t *Transcript) ask(callID string, request *Item) {
+	if tool := t.known[name{Tool, callID}]; tool != nil && (tool.Event != nil || tool.Outcome != nil) {
+		tool.request = request
+	} else if callID != "" {
+		if t.early == nil {
+			t.early = map[string]*Item{}
+		}
+		t.early[callID] = request
+	}
 }
 
 func (t *Transcript) dequeue(item *Item) {

@@ -2,6 +2,7 @@ package transcript_test
 
 import (
 	"encoding/json"
+	"fmt"
 	"os"
 	"slices"
 	"strings"
@@ -100,5 +101,39 @@ func TestAnEndlessDraftKeepsItsEnd(t *testing.T) {
 	text := fold.Items()[0].Text()
 	if len(text) > 2*limits.Event || !utf8.ValidString(text) || !strings.HasSuffix(text, piece+piece) {
 		t.Errorf("the draft has %d bytes, valid: %t", len(text), utf8.ValidString(text))
+	}
+}
+
+func TestAnEditedCallIsTheOneThatRan(t *testing.T) {
+	const (
+		call    = `"toolCall":{"id":"c","subject":"asked"}`
+		request = `"request":{"id":"r","call":{"id":"c","subject":"asked"}}`
+		result  = `"toolResult":{"callId":"c"}`
+	)
+	resolved := func(outcome, input string) string {
+		return fmt.Sprintf(`"resolution":{"requestId":"r","outcome":"OUTCOME_%s","editedInputJson":%q}`, outcome, input)
+	}
+	edit := resolved("ALLOWED", `{"command":"ran"}`)
+	for _, c := range []struct {
+		want   string
+		events []string
+	}{
+		{"ran", []string{call, request, edit}},
+		{"ran", []string{request, edit, call}},
+		{"ran", []string{request, edit, result}},
+		{`{"path":"b"}`, []string{call, request, resolved("ALLOWED", `{"path":"b"}`)}},
+		{"asked", []string{call, request}},
+		{"asked", []string{call, request, resolved("ALLOWED", "")}},
+		{"asked", []string{call, request, resolved("DENIED", `{"command":"ran"}`)}},
+	} {
+		var fold transcript.Transcript
+		for i, body := range c.events {
+			fold.Apply(decode(t, fmt.Appendf(nil, `{"seq":%d,%s}`, i+1, body), &sessionv1.Event{}))
+		}
+		items := fold.Items()
+		got, edited := items[slices.IndexFunc(items, func(item *transcript.Item) bool { return item.Kind == transcript.Tool })].Call()
+		if got.GetSubject() != c.want || edited != (c.want != "asked") {
+			t.Errorf("after %s: got %v, edited: %v", c.events, got, edited)
+		}
 	}
 }

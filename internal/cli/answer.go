@@ -30,7 +30,7 @@ func (a *app) denyCommand() *cobra.Command {
 	var message string
 	cmd := &cobra.Command{Use: "deny SESSION [REQUEST]", Short: "Deny a request", Args: takes(1, 2)}
 	cmd.Long = cmd.Short + ".\n" + answerHelp
-	cmd.Flags().StringVar(&message, "message", "", "tell the agent why")
+	cmd.Flags().StringVar(&message, "message", "", "tell the agent why, if it takes a reason")
 	return oneShot(cmd, hostTimeout, func(ctx context.Context, args []string) error {
 		if !utf8.ValidString(message) {
 			return errNotUTF8

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/perch/perch/client"
+	"github.com/perch/perch/client/transcript"
 	"github.com/perch/perch/internal/tui"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
@@ -106,6 +107,8 @@ func searchable(event *sessionv1.Event) (kind string, texts []string) {
 			texts = append(texts, question.GetText())
 		}
 		return "request", append(texts, call.GetInputJson())
+	case *sessionv1.Event_Resolution:
+		return "answer", []string{transcript.EditedTo(body.Resolution), body.Resolution.GetMessage()}
 	}
 	return "notice", []string{event.GetNotice().GetText(), event.GetRetry().GetError(), event.GetTurnEnd().GetMessage(), event.GetEnd().GetMessage()}
 }

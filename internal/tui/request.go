@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/perch/perch/client/transcript"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
@@ -66,6 +67,9 @@ func resolutionText(resolution *sessionv1.Resolution) (look, string) {
 	text := "Request " + ShortID(resolution.GetRequestId()) + " " + Word(resolution.GetOutcome(), "OUTCOME_")
 	if name := Line(resolution.GetSender().GetName()); name != "" {
 		text += " by " + name
+	}
+	if edited := transcript.EditedTo(resolution); edited != "" {
+		text += ", edited to " + Command(edited)
 	}
 	with := faint
 	if resolution.GetOutcome() == sessionv1.Resolution_OUTCOME_ALLOWED {

@@ -42,6 +42,7 @@ test("an Allow tapped while the host is cut off says sending until the host conf
 
 test("an owner allows for the session and denies with a reason, in any order", async ({ page, world }) => {
   const agent = await world.host();
+  await agent.do({ describe: { capabilities: ["CAPABILITY_DENIAL_REASON"] } });
   await agent.askToRun("git push --force", { options });
   const call = { name: "Edit", kind: "KIND_EDIT", subject: "cart/total.go", diffs: [{ path: "cart/total.go", patch }] };
   await agent.do({ parent: "helper", request: { kind: "KIND_PERMISSION", call, options } });

@@ -66,7 +66,7 @@ test("a guest cannot edit, an owner is told why an agent cannot, and a denial is
 
   await agent.do(editing);
   await page.goto(await agent.link("approve"));
-  await expect(card(page).getByRole("button")).toHaveText(["Deny", "Give a reason", "Allow"]);
+  await expect(card(page).getByRole("button")).toHaveText(["Deny", "Allow"]);
   await button(page, "Deny").click();
   await expect(card(page)).toBeHidden();
   await agent.emit(

@@ -80,6 +80,7 @@ func (h *headless) Start(ctx context.Context, session *client.Session) (err erro
 			sessionv1.Capability_CAPABILITY_INTERRUPT, sessionv1.Capability_CAPABILITY_ATTACHMENTS,
 			sessionv1.Capability_CAPABILITY_SET_MODEL, sessionv1.Capability_CAPABILITY_SET_PERMISSION_MODE,
 			sessionv1.Capability_CAPABILITY_SET_MAX_THINKING_TOKENS, sessionv1.Capability_CAPABILITY_EDIT_INPUT,
+			sessionv1.Capability_CAPABILITY_DENIAL_REASON,
 		}
 	})
 	argv := h.argv(ctx, session)

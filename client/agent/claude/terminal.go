@@ -98,7 +98,7 @@ func describeSteerable(agent *sessionv1.Agent) {
 	agent.Name = agentName
 	agent.Capabilities = []sessionv1.Capability{
 		sessionv1.Capability_CAPABILITY_PROMPT, sessionv1.Capability_CAPABILITY_INTERRUPT,
-		sessionv1.Capability_CAPABILITY_SET_MODEL, sessionv1.Capability_CAPABILITY_EDIT_INPUT,
+		sessionv1.Capability_CAPABILITY_SET_MODEL, sessionv1.Capability_CAPABILITY_EDIT_INPUT, sessionv1.Capability_CAPABILITY_DENIAL_REASON,
 	}
 	agent.Limitations = []string{
 		"Claude Code's terminal UI lets no plugin attach files, or set the permission mode or a thinking limit. Run it with --headless for those.",
@@ -109,7 +109,7 @@ func describeSteerable(agent *sessionv1.Agent) {
 func (t *terminal) checkModule() {
 	if !t.mirror.plugged.Load() {
 		t.session.Describe(func(agent *sessionv1.Agent) {
-			agent.Capabilities = []sessionv1.Capability{sessionv1.Capability_CAPABILITY_EDIT_INPUT}
+			agent.Capabilities = []sessionv1.Capability{sessionv1.Capability_CAPABILITY_EDIT_INPUT, sessionv1.Capability_CAPABILITY_DENIAL_REASON}
 			agent.Limitations = []string{noModule}
 		})
 	}

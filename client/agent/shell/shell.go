@@ -53,7 +53,7 @@ func New(dir string) client.Agent {
 			})
 			adapt.Doing(session, "")
 		case sessionv1.Resolution_OUTCOME_DENIED:
-			result.Output = "Not run: permission was denied."
+			result.Output = strings.TrimSpace("Not run: permission was denied. " + decision.GetMessage())
 		default:
 			result.Output = "Not run: the request was cancelled."
 		}
@@ -62,13 +62,13 @@ func New(dir string) client.Agent {
 	})}
 }
 
-// editable is an agent whose commands the owner can edit before allowing them.
+// editable is an agent whose commands can be edited before they are allowed, or denied with a reason.
 type editable struct{ client.Agent }
 
 func (e editable) Start(ctx context.Context, session *client.Session) error {
 	err := e.Agent.Start(ctx, session)
 	session.Describe(func(agent *sessionv1.Agent) {
-		agent.Capabilities = append(agent.Capabilities, sessionv1.Capability_CAPABILITY_EDIT_INPUT)
+		agent.Capabilities = append(agent.Capabilities, sessionv1.Capability_CAPABILITY_EDIT_INPUT, sessionv1.Capability_CAPABILITY_DENIAL_REASON)
 	})
 	return err
 }

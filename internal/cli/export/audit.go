@@ -21,10 +21,11 @@ type decision struct {
 	// Lasting means that the answer made a rule for the rest of the session.
 	Lasting bool `json:"lasting"`
 	// By, Role and SenderID are empty if it was decided on the host's machine.
-	By          string   `json:"by,omitempty"`
-	Role        string   `json:"role,omitempty"`
-	SenderID    string   `json:"senderId,omitempty"`
-	Tool        string   `json:"tool,omitempty"`
+	By       string `json:"by,omitempty"`
+	Role     string `json:"role,omitempty"`
+	SenderID string `json:"senderId,omitempty"`
+	Tool     string `json:"tool,omitempty"`
+	// Subject is what was decided on, after any edit, and Input is what the agent asked for.
 	Subject     string   `json:"subject,omitempty"`
 	Input       string   `json:"input,omitempty"`
 	EditedInput string   `json:"editedInput,omitempty"`
@@ -41,6 +42,9 @@ func decisionOf(item *transcript.Item) decision {
 		Seq: item.Event.GetSeq(), Asked: timeOf(item.Event), Outcome: string(item.Status), call: request.GetCall(),
 		Tool: request.GetCall().GetName(), Subject: request.GetCall().GetSubject(), Input: request.GetCall().GetInputJson(),
 		EditedInput: resolution.GetEditedInputJson(), Text: request.GetText(), Message: resolution.GetMessage(),
+	}
+	if edited := transcript.EditedTo(resolution); edited != "" {
+		d.Subject = edited
 	}
 	if resolution != nil {
 		d.Decided = timeOf(item.Outcome)
@@ -76,7 +80,7 @@ func (d decision) block() block {
 		Prose: tui.Text(strings.TrimSpace(strings.Join(append([]string{d.Text}, append(d.Answers, d.Message)...), "\n\n"))), Exact: callTexts(d.call),
 	}
 	if d.EditedInput != "" {
-		b.Exact = append(b.Exact, "edited to: "+tui.Command(d.EditedInput))
+		b.Exact = []string{tui.Command(d.Subject), "edited from: " + tui.Command(cmp.Or(d.Input, d.call.GetSubject())), "edited to: " + tui.Command(d.EditedInput)}
 	}
 	return b
 }

@@ -43,15 +43,18 @@ func bodyOf(item *transcript.Item) block {
 	case transcript.Thinking:
 		return block{Heading: "Thinking", Prose: item.Text()}
 	case transcript.Tool:
-		call, result := event.GetToolCall(), item.Outcome.GetToolResult()
-		exact := callTexts(call)
+		call, edited := item.Call()
+		result, status, exact := item.Outcome.GetToolResult(), string(item.Status), callTexts(call)
+		if edited {
+			status = "edited, " + status
+		}
 		if len(call.GetDiffs()) == 0 {
 			exact = append(exact, diffs(result.GetDiffs())...)
 		}
 		if output := tui.Text(item.Text()); output != "" {
 			exact = append(exact, output)
 		}
-		return block{Heading: cmp.Or(call.GetName(), "Tool") + " (" + string(item.Status) + ")", Exact: append(exact, attachments(result.GetAttachments())...)}
+		return block{Heading: cmp.Or(call.GetName(), "Tool") + " (" + status + ")", Exact: append(exact, attachments(result.GetAttachments())...)}
 	case transcript.Request:
 		return decisionOf(item).block()
 	default:

@@ -89,6 +89,18 @@ func TestMarkupStaysTextInMarkdown(t *testing.T) {
 	}
 }
 
+func TestAnEditedCallIsHeadedByWhatRan(t *testing.T) {
+	asked := request("a", "make")
+	asked.GetRequest().Call.Id = "c"
+	out := exported(t, export.Options{Format: export.Markdown},
+		&sessionv1.Event{Body: &sessionv1.Event_ToolCall{ToolCall: asked.GetRequest().GetCall()}}, asked,
+		resolved(&sessionv1.Resolution{RequestId: "a", Outcome: sessionv1.Resolution_OUTCOME_ALLOWED, EditedInputJson: `{"command":"make test"}`}),
+	)
+	if !strings.Contains(out, "## Bash (edited, running)\n\n```\nmake test\n```") || strings.Contains(out, "\nmake\n") {
+		t.Errorf("got:\n%s", out)
+	}
+}
+
 func TestAnAuditSaysWhoAllowedWhatAndWhen(t *testing.T) {
 	out := exported(t, export.Options{Format: export.Markdown, Audit: true},
 		request("a", "make"), request("b", "rm -r /"), request("c", "ls"), reply("not a decision"),
@@ -105,7 +117,11 @@ Session abc · 1970-01-01 00:00:00 UTC
 ## Bash: allowed for the session by ada@laptop (owner, 01234567), 1970-01-01 00:00:04 UTC
 
 '''
-make
+make test
+'''
+
+'''
+edited from: make
 '''
 
 '''

@@ -97,6 +97,8 @@ func (m *model) menu() (entries []entry) {
 	for _, option := range d.request().GetOptions() {
 		label := cmp.Or(tui.Line(tui.Command(option.GetLabel())), tui.Word(option.GetKind(), "KIND_"))
 		switch kind := option.GetKind(); {
+		case kind == sessionv1.Option_KIND_DENY && !m.can(sessionv1.Capability_CAPABILITY_DENIAL_REASON):
+			entries = append(entries, entry{label, func() { m.answer(option, &sessionv1.Answer{}) }})
 		case kind == sessionv1.Option_KIND_DENY:
 			entries = append(entries, entry{label, func() {
 				d.ask(label+": tell the agent why, or just press enter", "", func(why string) {

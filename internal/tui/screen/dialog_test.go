@@ -82,6 +82,41 @@ func TestDenyWithAReason(t *testing.T) {
 	d.sentNothing()
 }
 
+func TestNoReasonIsAskedForThatTheAgentWouldNotGet(t *testing.T) {
+	d := newDesk(t)
+	d.describe(func(s *sessionv1.State) { s.Agent.Capabilities = nil })
+	d.ask(permission("a", "ls"))
+	d.keys("3", tea.KeyEnter)
+	d.lacks("tell the agent why")
+	if answer := d.only().GetAnswer(); answer.GetOptionId() != "no" {
+		t.Errorf("sent %v", answer)
+	}
+}
+
+func TestAnEditedCallIsHeadedByWhatRan(t *testing.T) {
+	d := newDesk(t)
+	asked := permission("a", "make")
+	asked.GetRequest().Call.Id = "c"
+	d.emit(&sessionv1.Event{Body: &sessionv1.Event_ToolCall{ToolCall: asked.GetRequest().GetCall()}})
+	d.ask(asked)
+	d.shows("Bash make")
+	d.emit(&sessionv1.Event{Body: &sessionv1.Event_Resolution{Resolution: &sessionv1.Resolution{
+		RequestId: "a", Outcome: sessionv1.Resolution_OUTCOME_ALLOWED, EditedInputJson: `{"command":"ls -l"}`,
+	}}})
+	d.shows("Bash (edited) ls -l", "allowed, edited to ls -l", "in place of make")
+	d.lacks("Bash make")
+}
+
+func TestTheHostsKeyboardSteersAnOutboundOnlySession(t *testing.T) {
+	d := newDesk(t)
+	d.source.hosting = true
+	d.describe(func(s *sessionv1.State) { s.OutboundOnly = true })
+	d.keys("ls", tea.KeyEnter)
+	if command := d.only(); command.GetPrompt().GetText() != "ls" {
+		t.Errorf("sent %v", command)
+	}
+}
+
 func TestAMaskedRequestIsFetchedWholeBeforeItIsEdited(t *testing.T) {
 	d := newDesk(t)
 	masked := permission("a", "login ****")

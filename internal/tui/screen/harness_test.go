@@ -46,6 +46,7 @@ func newDesk(t testing.TB) *desk {
 func (d *desk) describe(edit func(*sessionv1.State)) {
 	state := &sessionv1.State{Status: sessionv1.State_STATUS_WORKING, Turn: 7, Agent: &sessionv1.Agent{Capabilities: []sessionv1.Capability{
 		sessionv1.Capability_CAPABILITY_PROMPT, sessionv1.Capability_CAPABILITY_INTERRUPT, sessionv1.Capability_CAPABILITY_EDIT_INPUT,
+		sessionv1.Capability_CAPABILITY_DENIAL_REASON,
 	}}}
 	edit(state)
 	d.emit(&sessionv1.Event{Body: &sessionv1.Event_State{State: state}})

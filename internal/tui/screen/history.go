@@ -49,6 +49,7 @@ type version struct {
 	status         transcript.Status
 	event, outcome *sessionv1.Event
 	draft          string
+	edited         bool
 }
 
 func (h *history) apply(event *sessionv1.Event) {
@@ -76,6 +77,7 @@ func (h *history) lines(item *transcript.Item) []string {
 		return h.topLines()
 	}
 	now := version{layout: h.layout, status: item.Status, event: item.Event, outcome: item.Outcome}
+	_, now.edited = item.Call()
 	if !item.Settled() {
 		now.draft = item.Text()
 	}

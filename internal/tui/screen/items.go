@@ -61,7 +61,8 @@ func (l layout) body(item *transcript.Item) []string {
 func remark(event *sessionv1.Event) string { return tui.Style{Colour: true}.Remark(event) }
 
 func (l layout) card(item *transcript.Item, output string) []string {
-	call, result, inner := item.Event.GetToolCall(), item.Outcome.GetToolResult(), l.width-4
+	call, edited := item.Call()
+	result, inner := item.Outcome.GetToolResult(), l.width-4
 	mark := map[transcript.Status]string{
 		transcript.Running: yellow.paint("● "), transcript.Done: green.paint("✓ "),
 		transcript.Failed: red.paint("✗ "), transcript.Stopped: faint.paint("■ "),
@@ -70,8 +71,11 @@ func (l layout) card(item *transcript.Item, output string) []string {
 	if subject == "" && len(call.GetTodos()) == 0 {
 		subject = call.GetInputJson()
 	}
-	title := bold.paint(cmp.Or(tui.Line(call.GetName()), "Tool")) + " " + tui.Command(subject)
-	head := hang(mark, "  ", l.fold(wrap(title, l.width-2), 3))
+	title := bold.paint(cmp.Or(tui.Line(call.GetName()), "Tool"))
+	if edited {
+		title += faint.paint(" (edited)")
+	}
+	head := hang(mark, "  ", l.fold(wrap(title+" "+tui.Command(subject), l.width-2), 3))
 
 	diffs := result.GetDiffs()
 	if len(diffs) == 0 {
@@ -100,8 +104,8 @@ func (l layout) decision(item *transcript.Item) (lines []string) {
 		lines = append(lines, l.fold(markdown(request.GetText(), inner), foldedDiff)...)
 	}
 	lines = append(lines, answerLines(request, resolution.GetSelections(), inner)...)
-	if edited := resolution.GetEditedInputJson(); edited != "" {
-		lines = append(lines, verbatim(plain, "edited to "+tui.Command(edited), inner)...)
+	if transcript.EditedTo(resolution) != "" {
+		lines = append(lines, l.fold(verbatim(faint, "in place of "+tui.Command(request.GetCall().GetSubject()), inner), foldedOutput)...)
 	}
 	return hang(faint.paint("? "), "  ", lines)
 }

@@ -1,6 +1,6 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { withCommand } from "../protocol/edit";
-import { type Option, Option_Kind, type Request, Request_Kind, Role } from "../protocol/messages";
+import { Capability, type Option, Option_Kind, type Request, Request_Kind, Role } from "../protocol/messages";
 import { useTask } from "../ui/hooks";
 import { composing } from "../ui/keys";
 import { Problem } from "../ui/Screen";
@@ -95,9 +95,11 @@ export function Choices({ request, selections, partial, edited }: Props) {
       <div ref={buttons} class={steady ? "choices" : "choices arming"}>
         <div>
           {denials.map(button)}
-          <button type="button" class="link quiet" onClick={() => setReason(explaining ? undefined : "")}>
-            {explaining ? "No reason" : "Give a reason"}
-          </button>
+          {may(viewer, Role.APPROVE, Capability.DENIAL_REASON) && (
+            <button type="button" class="link quiet" onClick={() => setReason(explaining ? undefined : "")}>
+              {explaining ? "No reason" : "Give a reason"}
+            </button>
+          )}
         </div>
         <div>{allows.map(button)}</div>
       </div>

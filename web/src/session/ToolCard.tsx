@@ -42,13 +42,15 @@ export function ToolCard({ item, request, found, steps, children }: Props) {
   const call = event?.body.case === "toolCall" ? event.body.value : undefined;
   const result = outcome?.body.case === "toolResult" ? outcome.body.value : undefined;
   const kind = call?.kind ?? ToolCall_Kind.COMMAND;
-  const diffs = result?.diffs.length ? result.diffs : (call?.diffs ?? []);
+  const edited = editedTo(request);
+  // After an edit, the call's own input and diffs are not what ran.
+  const unedited = edited === undefined ? call : undefined;
+  const diffs = result?.diffs.length ? result.diffs : (unedited?.diffs ?? []);
   const todos = call?.todos ?? [];
   const attachments = result?.attachments ?? [];
   const waiting = request?.status === "open";
   const denied = request?.status === "denied";
   const failed = item.status === "failed" && !denied;
-  const edited = editedTo(request);
   const busy = steps > 0 && item.status === "running";
   const open = found || (chosen ?? (unfoldedKinds.includes(kind) || failed || busy || attachments.length > 0));
   // "The file was updated" adds nothing to a diff.
@@ -83,7 +85,7 @@ export function ToolCard({ item, request, found, steps, children }: Props) {
       {open && (
         <div class="tool-body">
           {long && <Output text={subject} end="head" whole={found} />}
-          {call?.inputJson && !icons[kind] && <Output text={prettyJson(call.inputJson)} end="head" />}
+          {unedited?.inputJson && !icons[kind] && <Output text={prettyJson(unedited.inputJson)} end="head" />}
           <Diffs diffs={diffs} subject={subject} preview={found ? 2000 : 14} />
           <Todos todos={todos} />
           <Shortened event={event} fetchWhole={fetchCall} />
