@@ -69,7 +69,7 @@ test("every record that version 1 stored opens", async () => {
     unsent.attachments.map(({ name, data }) => [name, new TextDecoder().decode(data)]),
     [["notes.txt", "hello"]],
   );
-  assert.equal(await count(), 8, "the sample has no record but those");
+  assert.equal(await count(), 9, "the sample has no record but those");
 });
 
 test("a newer version is refused, and left as it is", async () => {
@@ -91,8 +91,23 @@ test("a newer version is refused, and left as it is", async () => {
 test("signing out leaves nothing, and an old tab cannot sign a newer sign-in out", async () => {
   await install(1);
   assert.equal(await forgetDevice(new Device("an earlier secret", [])), false);
-  assert.equal(await count(), 8);
+  assert.equal(await count(), 9);
   const device = await loadDevice();
   assert.ok(device && (await forgetDevice(device)));
-  assert.equal(await count(), 0);
+  assert.equal(await count(), 1, "all that is left is a link's");
+});
+
+test("what an expired link left is removed, and nothing else", async () => {
+  await install(1);
+  const leave = (secret: string, daysLeft: number) => {
+    const shelf = new BrowserShelf({ secret, session: sample.session });
+    shelf.expiresAt(Date.now() / 1000 + daysLeft * 86_400);
+    shelf.putUnsent("text", Uint8Array.of(1));
+    shelf.put({ id: "a", order: 1, madeUnixMs: 1, sealed: Uint8Array.of(2) });
+    return shelf;
+  };
+  const dead = leave("dead", -2);
+  assert.equal((await leave("alive", 1).load()).length, 1);
+  assert.equal(await dead.loadUnsent("text"), undefined);
+  assert.equal(await count(), 9 + 3);
 });

@@ -61,7 +61,7 @@ export class Viewer {
   constructor(
     relay: Relay,
     readonly access: Access,
-    private readonly shelf: Shelf & UnsentShelf,
+    private readonly shelf: Shelf & UnsentShelf & { expiresAt(unix: number): void },
     tail = 100,
   ) {
     const { session: sessionId, secret, claim } = access;
@@ -226,6 +226,7 @@ export class Viewer {
     this.sender = sender;
     const key = sender && !this.control && this.access.controlKey?.(sender);
     if (!key) return;
+    if (sender.expiresUnix) this.shelf.expiresAt(Number(sender.expiresUnix));
     const send = (id: string, sealed: Sealed, ageMs: number) =>
       this.tokens.call(RelayService.method.send, {
         sessionId: this.access.session,

@@ -1,1 +1,0 @@
-import{d as a,e as b}from"./chunk-TMKSNKQL.js";import"./chunk-YSDBQEHZ.js";import"./chunk-YKEKNFWB.js";import"./chunk-TIHZ3MM4.js";import"./chunk-XRBJEPPJ.js";import"./chunk-G3TCSHJM.js";import"./chunk-7VQ3YV35.js";export{a as StopOrResume,b as ThroughDaemon};

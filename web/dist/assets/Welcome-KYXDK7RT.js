@@ -1,1 +1,0 @@
-import{o as a,p as b,q as c}from"./chunk-T6BNPUWQ.js";import"./chunk-6CKLIQB3.js";import"./chunk-HXZ7NTDE.js";import"./chunk-TIHZ3MM4.js";import"./chunk-XRBJEPPJ.js";import"./chunk-G3TCSHJM.js";import"./chunk-7VQ3YV35.js";export{c as NoKey,b as SignedOut,a as Welcome};
