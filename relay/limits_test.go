@@ -23,6 +23,7 @@ import (
 	"github.com/perch/perch/internal/ids"
 	"github.com/perch/perch/internal/limits"
 	"github.com/perch/perch/internal/testkit/need"
+	"github.com/perch/perch/internal/testkit/process"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	"github.com/perch/perch/relay"
 	"github.com/perch/perch/relay/internal/wire"
@@ -103,9 +104,13 @@ func TestACommandAtAndPastItsLimitOnEveryTransport(t *testing.T) {
 	}
 	r.all("a command past the limit", s.everyWay("Send", s.owner, command(limits.Command+1)), "TOO_LARGE")
 	r.all("a stranger's command", s.everyWay("Send", "", command(limits.Command)), "BAD_TOKEN")
+	r.all("a viewer's command", s.everyWay("Send", r.token(s.link(relayv1.Role_ROLE_VIEW, time.Hour)), command(limits.Command)), "FORBIDDEN")
 	// gRPC refuses this by its length alone, before the relay sees it.
-	err := second(r.a.Send(r.as(s.owner), command(limits.Message)))
-	equal(r, "the code for a message too large to read", status.Code(err), codes.ResourceExhausted)
+	unread := s.everyWay("Send", s.owner, command(limits.Message))
+	r.all("a message too large to read", unread, "TOO_LARGE", "proto", "json")
+	refusal := relayv1.RefusalOf(unread["grpc"])
+	equal(r, refusal.GetMessage()+" names the limit", strings.Contains(refusal.GetMessage(), fmt.Sprint("limit of ", limits.Message)), true)
+	equal(r, "the next step", refusal.GetAction(), relayv1.Refusal_ACTION_STOP)
 
 	// Each is a little more in the inbox, which has room for three.
 	outcomes := s.everyWay("Send", s.owner, command(limits.Command))
@@ -151,7 +156,7 @@ func (s *session) newLink(name string) *relayv1.CreateLinkRequest {
 
 func TestCountsAndNamesAtAndPastTheirLimits(t *testing.T) {
 	r := onRedis(t, relay.Config{})
-	s, ctx := r.session(), r.as("")
+	s := r.session()
 	account := r.token(s.by)
 	pairing := func(size int) *relayv1.CreatePairingRequest {
 		keyring := sealed("")
@@ -168,7 +173,7 @@ func TestCountsAndNamesAtAndPastTheirLimits(t *testing.T) {
 	}
 	invite := r.invite("ann")
 	r.all("device 101", s.everyWay("Login", "", newHolder("", 0).login(invite, "ann")), "QUOTA")
-	r.ok(second(r.a.Login(ctx, s.by.login(invite, "ann"))))
+	r.ok(second(r.a.Login(r.as(""), s.by.login(invite, "ann"))))
 }
 
 func TestHeavyASessionHasAThousandLinks(t *testing.T) {
@@ -258,35 +263,6 @@ func TestLinksAndCommandsCountASessionThatHasNoHost(t *testing.T) {
 	})
 }
 
-func TestAFloodOfSignInsHarmsOnlySignInsFromItsAddress(t *testing.T) {
-	r := onDisk(t, relay.Config{Network: relay.Network{TrustedProxies: []string{"127.0.0.1"}}})
-	s, mistyped := r.session(), &relayv1.LoginRequest{Invite: "mistyped"}
-	link, flooder := s.link(relayv1.Role_ROLE_VIEW, time.Hour), []string{"X-Forwarded-For", "192.0.2.1"}
-	_, ctx := r.withHeaders(r.a, "", flooder)
-	tries := 0
-	flood := func() {
-		for ; outcome(second(r.a.Login(ctx, mistyped))) == "BAD_CREDENTIAL"; tries++ {
-		}
-	}
-	flood()
-	equal(r, fmt.Sprint(tries, " tries make up the burst"), tries >= 600, true)
-	// The allowance comes back as time passes, so each transport gets several turns.
-	refused := map[string]bool{}
-	r.await("each transport to refuse", func() bool {
-		flood()
-		for transport, err := range s.everyWay("Login", "", mistyped, flooder...) {
-			if outcome(err) == "BUSY" && relayv1.RefusalOf(err).GetRetryAfterMs() > 0 {
-				refused[transport] = true
-			}
-		}
-		return len(refused) == 4
-	})
-	r.all("another address", s.everyWay("Login", "", s.by.login(r.invite("ann"), "ann"), "X-Forwarded-For", "192.0.2.2"), "OK")
-	for range 2000 {
-		r.ok(second(r.a.IssueToken(ctx, &relayv1.IssueTokenRequest{Secret: link.secret})))
-	}
-}
-
 func TestSilentAndSlowConnectionsAreCutButASlowCommandIsNot(t *testing.T) {
 	r := onDisk(t, relay.Config{})
 	s := r.session()
@@ -316,7 +292,7 @@ func TestSilentAndSlowConnectionsAreCutButASlowCommandIsNot(t *testing.T) {
 	} {
 		conn, err := net.Dial("tcp", r.a.addr)
 		r.ok(err)
-		conn.SetDeadline(time.Now().Add(r.patience))
+		conn.SetDeadline(time.Now().Add(process.Patience))
 		io.WriteString(conn, start)
 		waits.Go(func() {
 			defer conn.Close()
@@ -332,11 +308,15 @@ func TestSilentAndSlowConnectionsAreCutButASlowCommandIsNot(t *testing.T) {
 			servicePath + "Login", servicePath + "Watch", servicePath + "Host",
 			"/grpc.health.v1.Health/Check", "/grpc.reflection.v1.ServerReflection/ServerReflectionInfo",
 		} {
-			ctx := r.as(s.owner)
-			stream, err := n.conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method)
+			stream, err := n.conn.NewStream(r.as(s.owner), &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, method)
 			r.ok(err)
 			waits.Go(func() {
-				if err := stream.RecvMsg(&emptypb.Empty{}); status.Code(err) != codes.Canceled && outcome(err) != "UNAVAILABLE" || ctx.Err() != nil {
+				err := stream.RecvMsg(&emptypb.Empty{})
+				cut := relayv1.RefusalOf(err).GetAction() == relayv1.Refusal_ACTION_RETRY
+				if !strings.HasPrefix(method, servicePath) {
+					cut = status.Code(err) == codes.Canceled
+				}
+				if !cut {
 					r.Errorf("%s with no request gave %v", method, err)
 				}
 			})

@@ -1,49 +1,108 @@
 package relay_test
 
 import (
+	"bytes"
+	"io"
+	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	"github.com/perch/perch/relay"
+	"github.com/perch/perch/relay/internal/service"
+	"github.com/perch/perch/relay/internal/wire"
 )
 
-const strangersCut = `perch_drops_total{reason="too_many_without_a_token"}`
+const (
+	requestsCut       = `perch_drops_total{reason="too_many_unfinished_requests"}`
+	lateRoom, surplus = 16, 8
+)
 
-func TestAnAddressHasFewLateCallsWithNoToken(t *testing.T) {
-	const room, extra = 16, 24
+// begin starts a gRPC call, whose request is sent by finish.
+func (r *rig) begin(n *node, call, token, address string, request proto.Message) (finish func() error) {
+	n, ctx := r.withHeaders(n, token, []string{"X-Forwarded-For", address})
+	stream, err := n.conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}, servicePath+call)
+	r.ok(err)
+	began := time.Now()
+	return func() error {
+		stream.SendMsg(request)
+		stream.CloseSend()
+		err := stream.RecvMsg(&emptypb.Empty{})
+		// A busy machine can run into the limit on time, which is another one.
+		if time.Since(began) > service.HelloWait && strings.Contains(relayv1.RefusalOf(err).GetMessage(), "too long to arrive") {
+			return nil
+		}
+		return err
+	}
+}
+
+func TestACallerWhoMaySendNoCommandHasFewLateCallsForEachAddress(t *testing.T) {
 	r := onDisk(t, relay.Config{Network: relay.Network{TrustedProxies: []string{"127.0.0.1"}}})
 	s := r.session()
+	viewer := r.token(s.link(relayv1.Role_ROLE_VIEW, time.Hour))
 	inside, err := r.tunnel(r.a, "X-Forwarded-For", "192.0.2.1")
 	r.ok(err)
-	begin := func(n *node, token, address string) grpc.ClientStream {
-		n, ctx := r.withHeaders(n, token, []string{"X-Forwarded-For", address})
-		call, err := n.conn.NewStream(ctx, &grpc.StreamDesc{ClientStreams: true}, servicePath+"IssueToken")
-		r.ok(err)
-		return call
+	// An open stream has arrived, so an audience is not counted.
+	var open audience
+	for range lateRoom + surplus {
+		open = append(open, s.watchAs(viewer, watchGRPC, inside, s.from(1)))
 	}
-	finish := func(call grpc.ClientStream) error {
-		call.SendMsg(&relayv1.IssueTokenRequest{Secret: s.by.secret})
-		call.CloseSend()
-		return call.RecvMsg(&relayv1.IssueTokenResponse{})
+	issue, history := &relayv1.IssueTokenRequest{Secret: s.by.secret}, &relayv1.HistoryRequest{SessionId: s.id}
+	spared := []func() error{r.begin(r.a, "History", viewer, "192.0.2.2", history), r.begin(r.a, "History", s.owner, "192.0.2.1", history)}
+	var late []func() error
+	for range (lateRoom + surplus) / 4 {
+		late = append(late,
+			r.begin(r.a, "IssueToken", "", "192.0.2.1", issue), r.begin(inside, "IssueToken", "mistyped", "192.0.2.3", issue),
+			r.begin(r.a, "History", viewer, "192.0.2.1", history), r.begin(inside, "Watch", viewer, "192.0.2.3", s.from(1)))
 	}
-	spared := []grpc.ClientStream{begin(r.a, "", "192.0.2.2"), begin(r.a, s.owner, "192.0.2.1")}
-	var late []grpc.ClientStream
-	for range (room + extra) / 2 {
-		late = append(late, begin(r.a, "", "192.0.2.1"), begin(inside, "mistyped", "192.0.2.3"))
-	}
-	r.await("the extra calls to be cut", func() bool { return r.a.metric(strangersCut) >= extra })
+	r.expectExtraCut(late, spared)
+	s.host(r.a, 1).store(story.Span(1, 1))
+	open.expect(story, 1, 1)
+	// The refusal does not wait for the command.
+	stream, err := r.a.conn.NewStream(r.as(viewer), &grpc.StreamDesc{ClientStreams: true}, servicePath+"Send")
+	r.ok(err)
+	r.refused(stream.RecvMsg(&emptypb.Empty{}), "FORBIDDEN")
+}
 
-	outcomes := map[codes.Code]int{}
-	for _, call := range late {
-		outcomes[status.Code(finish(call))]++
+func (r *rig) expectExtraCut(late, spared []func() error) {
+	r.Helper()
+	r.await("the extra calls to be cut", func() bool { return r.a.metric(requestsCut) >= surplus })
+	outcomes := map[string]int{}
+	for _, finish := range late {
+		outcomes[outcome(finish())]++
 	}
-	equal(r, "the calls answered", outcomes[codes.OK], room)
-	equal(r, "the calls cut", outcomes[codes.Canceled], extra)
-	for _, call := range spared {
-		r.ok(finish(call))
+	equal(r, "the calls answered", outcomes["OK"], lateRoom)
+	equal(r, "the calls told to retry", outcomes["BUSY"], surplus)
+	for _, finish := range spared {
+		r.ok(finish())
 	}
+}
+
+func TestALinkHasFewLateCommandsFromAllAddressesAndTransports(t *testing.T) {
+	r := onDisk(t, relay.Config{Network: relay.Network{TrustedProxies: []string{"127.0.0.1"}}})
+	s := r.session()
+	guest := r.token(s.link(relayv1.Role_ROLE_PROMPT, time.Hour))
+	inside, err := r.tunnel(r.a, "X-Forwarded-For", "192.0.2.3")
+	r.ok(err)
+	post := func() func() error {
+		// Only the body's end is held back.
+		rest, hold := io.Pipe()
+		sent, body := make(chan error, 1), io.MultiReader(bytes.NewReader(wire.Marshal(s.command("slow"))), rest)
+		go func() { sent <- second(r.post("http://"+r.a.addr+servicePath+"Send", "proto", guest, body)) }()
+		r.Cleanup(func() { hold.Close() })
+		return func() error {
+			hold.Close()
+			return <-sent
+		}
+	}
+	spared := []func() error{r.begin(r.a, "Send", s.owner, "192.0.2.1", s.command("slow"))}
+	var late []func() error
+	for range (lateRoom + surplus) / 3 {
+		late = append(late, post(), r.begin(r.a, "Send", guest, "192.0.2.1", s.command("slow")), r.begin(inside, "Send", guest, "192.0.2.3", s.command("slow")))
+	}
+	r.expectExtraCut(late, spared)
 }

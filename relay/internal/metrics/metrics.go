@@ -37,6 +37,7 @@ const (
 	SilentHost     Drop = "silent_host"
 	SilentViewer   Drop = "silent_viewer"
 	Stranger       Drop = "too_many_without_a_token"
+	Unfinished     Drop = "too_many_unfinished_requests"
 	UnreadableItem Drop = "unreadable_command"
 )
 
@@ -90,7 +91,7 @@ func New() *Metrics {
 	for _, transport := range []string{"tunnel", "sse", "poll"} {
 		m.FellBack.WithLabelValues(transport)
 	}
-	for _, reason := range []Drop{DraftEarly, ViewerBacklog, FeedBacklog, SilentHost, SilentViewer, Stranger, UnreadableItem} {
+	for _, reason := range []Drop{DraftEarly, ViewerBacklog, FeedBacklog, SilentHost, SilentViewer, Stranger, Unfinished, UnreadableItem} {
 		m.drops.WithLabelValues(string(reason))
 	}
 	m.refusals.WithLabelValues("Host", "store_full")

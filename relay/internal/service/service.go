@@ -92,10 +92,17 @@ func (s *Service) identify(ctx context.Context) (auth.Grant, error) {
 	return s.Signer.Verify(token)
 }
 
-// CheckToken lets a transport refuse a stranger before it reads a large request.
-func (s *Service) CheckToken(ctx context.Context) error {
-	_, err := s.identify(ctx)
-	return err
+// CheckToken tells a transport who is calling, before it reads the request. Err
+// refuses a caller who may send no command, and then there is no sender.
+func (s *Service) CheckToken(ctx context.Context) (valid bool, sender string, err error) {
+	grant, err := s.identify(ctx)
+	if err != nil {
+		return false, "", err
+	}
+	if err := grant.Permit(auth.Send(), grant.Session); err != nil {
+		return true, "", err
+	}
+	return true, grant.Sender.GetId(), nil
 }
 
 // admit is the access check of every call that takes a token. A call that is
@@ -120,14 +127,17 @@ func (s *Service) admit(ctx context.Context, need auth.Need, call interface{ Get
 // Refuse turns a call's error into the refusal that the client gets, and counts
 // it. The log never gets a token or a secret, because no error holds one.
 func (s *Service) Refuse(call string, err error) *relayv1.Refusal {
-	refusal, ok := errors.AsType[*relayv1.Refusal](err)
+	refusal := relayv1.RefusalOf(err)
 	level := slog.LevelDebug
 	switch {
-	case ok:
+	case refusal != nil:
 	case errors.Is(err, store.ErrFull):
 		level = slog.LevelError
 		refusal = relayv1.Refuse(relayv1.Refusal_REASON_STORE_FULL, "the relay's store is full; its operator must free some room, and hosts keep their events until then")
 		refusal.RetryAfterMs = 1000
+	case errors.Is(err, store.ErrUnusable):
+		level = slog.LevelError
+		refusal = relayv1.Refuse(relayv1.Refusal_REASON_UNAVAILABLE, "this relay node cannot read the format of its store; its operator must upgrade it, and clients try again until then")
 	default:
 		level = slog.LevelWarn
 		refusal = relayv1.Refuse(relayv1.Refusal_REASON_UNAVAILABLE, "the relay cannot reach its store; try again shortly")
@@ -160,9 +170,7 @@ func notYours() error {
 	return relayv1.Refuse(relayv1.Refusal_REASON_FORBIDDEN, "the session belongs to another user")
 }
 
-func tooLarge(what string, size, limit int) error {
-	return relayv1.Refuse(relayv1.Refusal_REASON_TOO_LARGE, "%s of %d bytes is over the limit of %d; make it smaller", what, size, limit)
-}
+func tooLarge(what string, size, limit int) error { return relayv1.TooLarge(what, size, limit) }
 
 func checkProtocol(p *relayv1.Protocol) error {
 	if p.GetVersion() != relayv1.Version {

@@ -40,7 +40,7 @@ func (s *streams) add(grant auth.Grant, end func(error)) (release func(), err er
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.draining {
-		return nil, draining()
+		return nil, Draining()
 	}
 	if s.open == nil {
 		s.open, s.counts = map[*stream]struct{}{}, map[string]int{}
@@ -94,11 +94,12 @@ func (s *Service) Drain(ctx context.Context) {
 		case <-time.After(time.Until(start.Add(window * time.Duration(i) / time.Duration(len(open))))):
 		case <-ctx.Done():
 		}
-		stream.end(draining())
+		stream.end(Draining())
 	}
 }
 
-func draining() error {
+// Draining tells a client to move to another node.
+func Draining() error {
 	refusal := relayv1.Refuse(relayv1.Refusal_REASON_DRAINING, "this relay node is shutting down; connect again")
 	refusal.RetryAfterMs = uint32(rand.N(drainJitter).Milliseconds())
 	return refusal

@@ -49,7 +49,7 @@ func (s *Server) sort(raw net.Conn) {
 	keep := context.AfterFunc(ctx, func() { raw.Close() })
 	from := seatedAddr{cmp.Or[net.Addr](raw.RemoteAddr(), &net.UnixAddr{}), &seat{lobby: s.conns, cut: func() { raw.Close() }}}
 	if peer := parseHop(from.String()); !isProxy(s.TrustedProxies, peer) {
-		from.seat.take(peer)
+		from.seat.take(callerAt(peer))
 	}
 	start := make([]byte, len(http2Start))
 	conn, err := s.secure(ctx, raw)

@@ -81,7 +81,7 @@ func (d *door) counted(address string, want int) {
 		l := d.server.conns
 		l.mu.Lock()
 		defer l.mu.Unlock()
-		taken := l.seats[netip.MustParsePrefix(address+"/32")]
+		taken := l.seats[callerAt(netip.MustParseAddr(address))]
 		return taken == nil && want == 0 || taken != nil && taken.Len() == want
 	})
 }

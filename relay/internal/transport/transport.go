@@ -5,7 +5,6 @@ package transport
 import (
 	"context"
 	"crypto/tls"
-	"errors"
 	"log/slog"
 	"net"
 	"net/http"
@@ -19,6 +18,7 @@ import (
 	"google.golang.org/grpc/health"
 
 	"github.com/perch/perch/internal/limits"
+	"github.com/perch/perch/relay/internal/metrics"
 	"github.com/perch/perch/relay/internal/service"
 )
 
@@ -56,8 +56,9 @@ type Server struct {
 	grpc         *grpc.Server
 	http         *http.Server
 	http1, http2 *handoff
-	// These count strangers.
+	// These count strangers' connections, and requests that are still arriving.
 	conns, calls, lateCalls *lobby
+	commandWait             time.Duration
 	// closing ends when the server stops taking connections, and stopped when
 	// those that are left are cut.
 	closing, stopped context.Context
@@ -69,14 +70,15 @@ type Server struct {
 
 // New returns a server with no listeners.
 func New(config Config) *Server {
-	s := &Server{Config: config, http1: newHandoff(), http2: newHandoff(), health: health.NewServer()}
+	s := &Server{Config: config, http1: newHandoff(), http2: newHandoff(), health: health.NewServer(), commandWait: commandWait}
 	if config.Certificate != nil {
 		s.tls = config.Certificate.serverConfig()
 	}
 	s.closing, s.close = context.WithCancel(context.Background())
 	s.stopped, s.stop = context.WithCancel(context.Background())
 	m := config.Service.Metrics
-	s.conns, s.calls, s.lateCalls = newLobby(mostStrangers, m), newLobby(mostStrangers, m), newLobby(mostLate, m)
+	s.conns = newLobby(mostStrangers, m, metrics.Stranger)
+	s.calls, s.lateCalls = newLobby(mostArriving, m, metrics.Unfinished), newLobby(mostLate, m, metrics.Unfinished)
 	s.grpc = s.newGRPC()
 	s.http = &http.Server{
 		Handler: s.addressHTTP(s.seatHTTP(s.routes())), MaxHeaderBytes: limits.Request,
@@ -160,5 +162,5 @@ func (s *Server) Shutdown(ctx context.Context) {
 	cutting.Wait()
 }
 
-// isGone reports whether a call failed because its client went away.
-func isGone(ctx context.Context) bool { return errors.Is(ctx.Err(), context.Canceled) }
+// isGone reports whether a call failed because its client went away or ran out of time.
+func isGone(ctx context.Context) bool { return ctx.Err() != nil }

@@ -25,12 +25,25 @@ func RefusalOf(err error) *Refusal {
 	if refusal, ok := errors.AsType[*Refusal](err); ok {
 		return refusal
 	}
-	for _, detail := range status.Convert(err).Details() {
+	failure := status.Convert(err)
+	for _, detail := range failure.Details() {
 		if refusal, ok := detail.(*Refusal); ok {
 			return refusal
 		}
 	}
+	// gRPC answers by itself when a message's length is over its limit.
+	if failure.Code() == codes.ResourceExhausted {
+		var size, limit int
+		if n, _ := fmt.Sscanf(failure.Message(), "grpc: received message larger than max (%d vs. %d)", &size, &limit); n == 2 {
+			return TooLarge("a message", size, limit)
+		}
+	}
 	return nil
+}
+
+// TooLarge refuses something by its size in bytes.
+func TooLarge(what string, size, limit int) *Refusal {
+	return Refuse(Refusal_REASON_TOO_LARGE, "%s of %d bytes is over the limit of %d; make it smaller", what, size, limit)
 }
 
 func (r *Refusal) Error() string { return r.GetMessage() }
