@@ -20,3 +20,11 @@ func newRates() rates {
 		pushes:   throttle.New("notifications", 1, 60),
 	}
 }
+
+// Rates returns the node's limits by name.
+func (s *Service) Rates() map[string]*throttle.Throttle {
+	r := s.rates
+	return map[string]*throttle.Throttle{
+		"sign-ins": r.signIns, "tokens": r.tokens, "commands": r.commands, "pairings": r.pairings, "links": r.links, "denials": r.denials, "pushes": r.pushes,
+	}
+}

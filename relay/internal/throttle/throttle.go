@@ -5,6 +5,7 @@ package throttle
 import (
 	"net/netip"
 	"sync"
+	"time"
 
 	"golang.org/x/time/rate"
 
@@ -22,17 +23,27 @@ type Throttle struct {
 	burst     int
 
 	mu          sync.Mutex
+	now         func() time.Time
 	recent, old map[string]*rate.Limiter
 }
 
 // New returns a throttle. Its refusals say "too many" and then what.
 func New(what string, perSecond rate.Limit, burst int) *Throttle {
-	return &Throttle{what: what, perSecond: perSecond, burst: burst, recent: map[string]*rate.Limiter{}}
+	return &Throttle{what: what, perSecond: perSecond, burst: burst, now: time.Now, recent: map[string]*rate.Limiter{}}
+}
+
+// SetClock replaces the clock, so that a slow machine can reach a limit's edge.
+func (t *Throttle) SetClock(now func() time.Time) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.now = now
 }
 
 // Allow counts one use, or refuses it.
 func (t *Throttle) Allow(key string) error {
-	if t.limiter(key).Allow() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.limiter(key).AllowN(t.now(), 1) {
 		return nil
 	}
 	refusal := relayv1.Refuse(relayv1.Refusal_REASON_BUSY, "too many %s; try again in a moment", t.what)
@@ -57,8 +68,6 @@ func (t *Throttle) AllowFrom(addr netip.Addr) error {
 }
 
 func (t *Throttle) limiter(key string) *rate.Limiter {
-	t.mu.Lock()
-	defer t.mu.Unlock()
 	l := t.recent[key]
 	if l != nil {
 		return l
