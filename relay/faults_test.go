@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/redis/go-redis/v9"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/perch/perch/internal/testkit/need"
 	"github.com/perch/perch/internal/testkit/proxy"
@@ -218,6 +219,64 @@ func TestANodeIsAliveButUnreadyWhileRedisIsAway(t *testing.T) {
 	viewers = s.watch(s.after(story.Cursor(3)))
 	s.refill(story, 2, 5)
 	viewers.expect(story, 4, 5)
+}
+
+func TestARunningNodeStopsAtANewerFormatUntilItIsGone(t *testing.T) {
+	r := onRedis(t, relay.Config{})
+	s := r.session()
+	account, h := r.token(s.by), s.refill(story, 1, 3)
+	r.redis.Do("SET", "perch:format", "2")
+	r.await("the nodes to turn unready", func() bool { return !r.a.isReady() && !r.b.isReady() })
+
+	h.append(story.Span(4, 4))
+	outcomes := map[string]error{"an open stream": h.end()}
+	for call, request := range map[string]proto.Message{
+		"Host": s.hello(1, "first", 2, 0), "Watch": s.from(1), "Send": s.command("hello"), "CreateLink": s.newLink(""),
+		"DeleteSession": &relayv1.DeleteSessionRequest{SessionId: s.id}, "Login": s.by.login("invite", "ann"),
+	} {
+		for transport, err := range s.everyWay(call, s.owner, request) {
+			outcomes[call+" on "+transport] = err
+		}
+	}
+	outcomes["ResetKey"] = second(r.a.ResetKey(r.as(account), &relayv1.ResetKeyRequest{KeyFingerprint: fingerprint("new")}))
+	for what, err := range outcomes {
+		if refusal := relayv1.RefusalOf(err); refusal.GetAction() != relayv1.Refusal_ACTION_RETRY || !strings.Contains(refusal.GetMessage(), "upgrade") {
+			r.Errorf("%s gave %v", what, err)
+		}
+	}
+	equal(r, "the head", r.redis.Do("HGET", "perch:session:{"+s.id+"}:meta", "seq"), "3")
+
+	r.redis.Do("SET", "perch:format", "1")
+	r.await("the nodes to be ready", func() bool { return r.a.isReady() && r.b.isReady() })
+	s.resumeAfter(3)
+}
+
+func TestViewersAreToldOfASilentHostAfterTwoHeartbeats(t *testing.T) {
+	r := onRedis(t, relay.Config{})
+	s := r.session()
+	meta := "perch:session:{" + s.id + "}:meta"
+	s.refill(story, 1, 1)
+	field := func(name string) int64 {
+		value, err := r.redis.Client.HGet(r.as(""), meta, name).Int64()
+		r.ok(err)
+		return value
+	}
+	equal(r, "how long a beat keeps the host online", field("online")-field("seen"), (2 * slowBeat).Milliseconds())
+
+	// Nearly all that time passes. Nobody announces its end, and the stream is still open.
+	var viewers audience
+	r.inTime(func(left time.Duration) error {
+		viewers.close()
+		r.await("the feed to close", func() bool { return r.b.metric("perch_watched_sessions") == 0 })
+		r.redis.Do("HSET", meta, "online", time.Now().Add(left).UnixMilli())
+		viewers = s.watchEveryWay(s.from(2))
+		if slices.ContainsFunc(viewers, func(v *viewer) bool { return !v.opened.GetPresence().GetHostOnline() }) {
+			return errors.New("the host is offline already")
+		}
+		return nil
+	})
+	viewers.presence(false)
+	equal(r, "the hosts connected", r.a.metric("perch_hosts"), 1)
 }
 
 func TestAFullRedisRefusesWritesAndStillServesAndRevokes(t *testing.T) {

@@ -47,6 +47,7 @@ type Store struct {
 	prompt, unhurried pipeline
 	log               *slog.Logger
 
+	format  formatGate
 	revoked recentRevocations
 	// lagUntil is when to wait for replicas again, in Unix milliseconds.
 	lagUntil atomic.Int64
@@ -62,6 +63,7 @@ func Open(url string, retention store.Retention, log *slog.Logger) (*Store, erro
 	goredis.SetLogger(debugLogger{log})
 	s := &Store{settings: settings, retention: retention, redis: settings.client(), lua: loadScripts(), log: log}
 	s.unhurried.Gather = store.Tick
+	s.redis.AddHook(&s.format)
 	s.redis.AddHook(callHook{})
 	// Channels ignore database numbers, so the number is part of their names.
 	s.subscriber = newSubscriber(s.redis, fmt.Sprintf("%s%d:", s.prefix, s.options.DB), log)
@@ -82,9 +84,10 @@ func (s *Store) Check(ctx context.Context) error {
 		// A Cluster refuses two keys in different slots, which gives it away.
 		keys = append(keys, s.prefix+"revoked")
 	}
-	format, err := s.lua.check.Run(ctx, s.redis, keys, store.Format, s.subscriber.channel(store.ToHost(""))).Text()
+	format, err := s.lua.check.Run(context.WithValue(ctx, checkingKey{}, true), s.redis, keys, store.Format, s.subscriber.channel(store.ToHost(""))).Text()
 	if err == nil {
-		if err := store.CheckFormat(format); err != nil {
+		err := store.CheckFormat(format)
+		if s.format.found.Store(&err); err != nil {
 			return err
 		}
 		return s.restoreRevocations(ctx)

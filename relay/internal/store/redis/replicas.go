@@ -43,7 +43,8 @@ func (s *Store) masterWithReplicas(ctx context.Context, key string) *goredis.Cli
 	if shards, ok := s.redis.(*goredis.ClusterClient); ok {
 		master, _ = shards.MasterForKey(ctx, key)
 	}
-	if master == nil || time.Now().UnixMilli() < s.lagUntil.Load() {
+	// A shard's own client does not pass the format's gate.
+	if master == nil || s.format.refusal(ctx) != nil || time.Now().UnixMilli() < s.lagUntil.Load() {
 		return nil
 	}
 	// A master answers with its role, its offset and its replicas.
