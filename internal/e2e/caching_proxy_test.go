@@ -91,9 +91,9 @@ func TestAProxyKeepsNoCredentialAndNoUnsharedContent(t *testing.T) {
 	const service = "/perch.relay.v1.RelayService/"
 	session := `"sessionId":"` + s.id + `"}`
 	routes := map[string]string{
-		service + "IssueToken": `{"secret":"` + secret + `"}`,
-		service + "History":    "{" + session,
-		"/sse/watch?poll=1000": `{"protocol":{"version":1},` + session,
+		service + "IssueToken":  `{"secret":"` + secret + `"}`,
+		service + "History":     "{" + session,
+		"/sse/watch?poll=50000": `{"protocol":{"version":1},` + session,
 	}
 	json.Unmarshal([]byte(post(service+"IssueToken", routes[service+"IssueToken"])), &issued)
 	content := regexp.MustCompile(`"payload"|"token"`)
@@ -109,8 +109,9 @@ func TestAProxyKeepsNoCredentialAndNoUnsharedContent(t *testing.T) {
 	var login struct{ Data struct{ Secret string } }
 	saved, _ := os.ReadFile(filepath.Join(ada.Home, "login.json"))
 	json.Unmarshal(saved, &login)
+	r.Says("link revoked")
 	greedy.mu.Lock()
 	defer greedy.mu.Unlock()
-	wantIn(t, "the logs", greedy.log.String()+r.Stderr(), "History", "link revoked",
+	wantIn(t, "the logs", greedy.log.String()+r.Stderr(), "History",
 		"!"+secret, "!"+keys[:16], "!eyJ", "!"+login.Data.Secret, "!"+pairing[strings.Index(pairing, "#")+1:])
 }

@@ -133,8 +133,9 @@ func TestHeavyADaemonRunsThirtyTwoSessionsAndTheNextWhenOneEnds(t *testing.T) {
 					return viewer.State().GetTurn() == 1 && viewer.State().GetStatus() == sessionv1.State_STATUS_IDLE
 				})
 			}
-			if running := c.count(sessionv1.DaemonSession_STATUS_RUNNING); running != capacity || agent.Runs() != capacity {
-				t.Fatalf("%d sessions run, and %d agents have", running, agent.Runs())
+			process.Await(t, "every session to be listed as running", func() bool { return c.count(sessionv1.DaemonSession_STATUS_RUNNING) == capacity })
+			if agent.Runs() != capacity {
+				t.Fatalf("%d agents have run", agent.Runs())
 			}
 			full, keepers := memory(daemon.PID(), "Rss"), 0.0
 			for _, pid := range processesWith("agent-keeper\x00") {

@@ -22,7 +22,7 @@ import (
 func startDaemon(t *testing.T, on *process.Machine, flags ...string) (*process.Process, string) {
 	t.Helper()
 	daemon := on.Start(slices.Concat([]string{"daemon", "--json", "--dir", "."}, flags)...)
-	return daemon, daemon.Prints(`"session":"(\w+)"`)
+	return daemon, on.AwaitHost(daemon.Prints(`"session":"(\w+)"`))
 }
 
 func makeRepository(t *testing.T, folder string) {
@@ -50,7 +50,7 @@ func TestTheCommandLineStartsStopsAndResumesThroughADaemon(t *testing.T) {
 	second.Says("at capacity")
 	mine.Run("stop", waiting[:8])
 
-	watch := mine.Start("watch", id)
+	watch := mine.Start("watch", mine.AwaitHost(id))
 	watch.Prints(`\? Request`)
 	mine.Run("approve", id)
 	kept := daemon.Prints(`running in (.*)\n`)
@@ -144,7 +144,7 @@ func TestHeavyRealAgentsSkipPermissionsOnlyWhenAStartAsks(t *testing.T) {
 				unasked = model.Step{Calls: []model.Call{{Name: "exec_command", Input: map[string]any{"cmd": unasked.Command}}}}
 			}
 			mine.Run("start", "--skip-permissions", box.Model.On("go ahead", unasked))
-			mine.Start("watch", asking).Prints(`\? Request`)
+			mine.Start("watch", mine.AwaitHost(asking)).Prints(`\? Request`)
 			process.Await(t, "the unchecked command", gate(filepath.Join(box.Folder, "unasked")).isOpen)
 			daemon.Signal(syscall.SIGTERM)
 			if daemon.Succeeds(); gate(filepath.Join(box.Folder, "asked")).isOpen() {

@@ -3,7 +3,6 @@ package e2e
 import (
 	"errors"
 	"os"
-	"os/signal"
 	"regexp"
 	"strings"
 	"syscall"
@@ -14,12 +13,11 @@ import (
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
-// runInDemo has a demo ask to run a command.
+// runInDemo has a demo ask to run a command, and waits until viewers know of that.
 func runInDemo(m *process.Machine, command string) (demo *process.Process, id string) {
-	demo = m.Start("demo")
-	id = demo.Prints(`Session (\w+)\n`)
+	demo, id = startDemo(m)
 	m.Run("send", id, command)
-	demo.Prints(`\? Request`)
+	m.Start("watch", id).Prints(`\? Request`)
 	return demo, id
 }
 
@@ -28,16 +26,14 @@ func TestNothingThatAnAgentStartedOutlivesItsHost(t *testing.T) {
 	for _, sent := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGKILL} {
 		t.Run(sent.String(), func(t *testing.T) {
 			t.Parallel()
-			if sent == syscall.SIGHUP && signal.Ignored(sent) {
-				t.Skip("under nohup a host ignores this signal too")
-			}
 			mine := newMachine(t)
 			demo, id := runInDemo(mine, `setsid sh -c 'trap "" TERM HUP INT; echo child $$; exec sleep 600' & wait`)
 			mine.Run("approve", id)
 			var shown screen
 			openViewer(t, onMachine(mine), id, client.WatchOptions{From: 1, OnUpdate: shown.update})
-			shown.await(t, "running: child ")
-			pid := regexp.MustCompile(`child (\d+)`).FindStringSubmatch(shown.String())[1]
+			said := regexp.MustCompile(`running: child (\d+)\n`)
+			process.Await(t, "the child's id", func() bool { return said.MatchString(shown.String()) })
+			pid := said.FindStringSubmatch(shown.String())[1]
 			demo.Signal(sent)
 			demo.Wait()
 			process.Await(t, "the agent's child to end", func() bool {

@@ -202,7 +202,15 @@ func (r *faultRun) finish(s *watchedSession) history.Session {
 	s.Signal(syscall.SIGTERM)
 	s.Wait()
 	recorded := history.Session{Journal: readJournal(r.t, s.machine, s.id), Inputs: s.agent.Inputs(), Faults: s.faults}
-	process.Eventually(all(func(g glance) bool { return g.last >= uint64(len(recorded.Journal)) }))
+	caughtUp, left := all(func(g glance) bool { return g.last >= uint64(len(recorded.Journal)) }), time.Now()
+	process.Eventually(func() bool {
+		// With its host gone, the log may pass its retention before a slow viewer has the end.
+		if time.Since(left) > retentionTime {
+			s.machine.Start("sync", s.id).Wait()
+			left = time.Now()
+		}
+		return caughtUp()
+	})
 	for _, o := range s.observers {
 		if now := o.glance(); now.last < uint64(len(recorded.Journal)) {
 			r.t.Logf("%s is behind: %+v, %v", o.record.Name, now, o.Err())

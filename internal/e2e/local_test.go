@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"errors"
 	"fmt"
 	"net"
 	"net/url"
@@ -26,6 +27,16 @@ func localPID(t *testing.T, m *process.Machine) int {
 		t.Fatalf("no process id in the local relay's log:\n%s", log)
 	}
 	return pid
+}
+
+// withOwnPort keeps other tests off the local relay's port while the relay is down.
+func withOwnPort(t *testing.T, m *process.Machine) *process.Machine {
+	t.Helper()
+	dir := filepath.Join(m.Home, "local")
+	if err := errors.Join(os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, "port"), []byte(process.ReservePort(t)), 0o600)); err != nil {
+		t.Fatal(err)
+	}
+	return m
 }
 
 func hostOf(link string) string {
@@ -66,7 +77,7 @@ func TestClientsShareOneLocalRelayAndRestartItAfterACrash(t *testing.T) {
 
 func TestClosingViewersAndStoppingTheRelayDoesNotDisturbTheAgent(t *testing.T) {
 	t.Parallel()
-	mine := newMachine(t)
+	mine := withOwnPort(t, newMachine(t))
 	s := startSession(t, mine)
 	watch := mine.Start("watch", s.id)
 	stopped, worked := newGate(t), newGate(t)

@@ -8,9 +8,11 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"os/signal"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -28,6 +30,10 @@ var binary string
 
 func TestMain(m *testing.M) {
 	probe.Divert()
+	if signal.Ignored(syscall.SIGHUP) {
+		// Under nohup the hosts would ignore it too. A handler is not inherited.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
+	}
 	dir, err := os.MkdirTemp("", "perch-e2e")
 	defer os.RemoveAll(dir)
 	if err == nil {
@@ -56,7 +62,9 @@ type session struct {
 
 func startSession(t *testing.T, on *process.Machine, flags ...string) *session {
 	t.Helper()
-	return hostAgent(t, on, probe.New(t), 0, flags...)
+	s := hostAgent(t, on, probe.New(t), 0, flags...)
+	on.AwaitHost(s.id)
+	return s
 }
 
 func hostAgent(t *testing.T, on *process.Machine, agent probe.Probe, tick time.Duration, flags ...string) *session {
@@ -69,6 +77,12 @@ func hostAgent(t *testing.T, on *process.Machine, agent probe.Probe, tick time.D
 	}
 	process.Await(t, "the agent to start up", func() bool { return agent.Runs() > earlier })
 	return &session{host, first.Session, first.URL, agent}
+}
+
+// startDemo returns a demo that the relay has, and its session's id.
+func startDemo(on *process.Machine) (demo *process.Process, id string) {
+	demo = on.Start("demo")
+	return demo, on.AwaitHost(demo.Prints(`Session (\w+)\n`))
 }
 
 // prompts returns the prompts that the agent has read.

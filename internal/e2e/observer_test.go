@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/perch/perch/client"
+	"github.com/perch/perch/internal/testkit/agents/hosted"
 	"github.com/perch/perch/internal/testkit/history"
 	"github.com/perch/perch/internal/testkit/process"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
@@ -138,12 +139,7 @@ func resolve(t *testing.T, options client.Options, session string) *client.Remot
 
 func openViewer(t *testing.T, options client.Options, session string, watch client.WatchOptions) *client.Viewer {
 	t.Helper()
-	viewer, err := resolve(t, options, session).Watch(patient(t), watch)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(viewer.Close)
-	return viewer
+	return hosted.Open(t, resolve(t, options, session), watch)
 }
 
 func patient(t *testing.T) context.Context {

@@ -114,9 +114,10 @@ func TestASessionWorksAgainAfterItsRetentionHasPassed(t *testing.T) {
 		return mine.Run("ls", "--json") == ""
 	})
 	s.Signal(syscall.SIGCONT)
-	after := mine.Start("watch", "--json", s.id)
-	mine.Run("send", s.id, "say 1; exit 0")
-	wantEqual(t, "replies", replies(parse(t, after.Succeeds())), lines(3))
+	// The host stays, or the log would be forgotten again under a slow viewer.
+	after := mine.Start("watch", "--json", mine.AwaitHost(s.id))
+	mine.Run("send", s.id, "say 1")
+	wantEqual(t, "replies", replies(parse(t, after.Prints(`(?s)^.*"line 3".*\n`))), lines(3))
 }
 
 func TestAPromptRunsOnceThoughItsReceiptIsLostAndEverythingRestarts(t *testing.T) {
@@ -169,7 +170,7 @@ func TestAHostBehindASilentProxyIsShownOfflineAndRecovers(t *testing.T) {
 	mine := relay.signIn(newMachine(t), "ana")
 	path := proxy.Start(t, relay.front.Addr())
 	s := hostAgent(t, mine.With("PERCH_RELAY="+path.URL()), probe.New(t), 20*time.Millisecond)
-	watch := mine.Start("watch", "--json", s.id)
+	watch := mine.Start("watch", "--json", mine.AwaitHost(s.id))
 	watch.Prints("round 3 ")
 
 	path.Swallow()

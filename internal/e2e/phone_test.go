@@ -27,8 +27,7 @@ func behindAName(t *testing.T) *process.Machine {
 func TestALinkThatAPhoneCanReachComesWithItsQRCode(t *testing.T) {
 	t.Parallel()
 	mine := behindAName(t)
-	demo := mine.Start("demo")
-	id := demo.Prints(`Session (\w+)\n`)
+	demo, id := startDemo(mine)
 	demo.Prints(regexp.QuoteMeta(tui.Style{}.QR(demo.Prints(`https://perch.example/s/\S+`))))
 
 	piped := mine.Start("share", id)
@@ -38,11 +37,11 @@ func TestALinkThatAPhoneCanReachComesWithItsQRCode(t *testing.T) {
 	for last, args := range map[string][]string{`(?s)make this window at least \d+ by \d+.*exit 0`: {"share", id}, "█{30}\n(.*\n){15}.*█{30}": {"pair"}} {
 		w := openWindow(t, mine, args...)
 		w.shows(last)
-		scrolled := w.tmux("capture-pane", "-p", "-J", "-S", "-")
-		link := regexp.MustCompile(`https://perch.example/\S+`).FindString(scrolled)
-		if link == "" || !strings.Contains(scrolled, tui.Style{}.QR(link)) {
-			t.Errorf("%s did not show a link and its code:\n%s", args[0], scrolled)
-		}
+		process.Await(t, args[0]+" to show a link and its code", func() bool {
+			scrolled := w.tmux("capture-pane", "-p", "-J", "-S", "-")
+			link := regexp.MustCompile(`https://perch.example/\S+`).FindString(scrolled)
+			return link != "" && strings.Contains(scrolled, tui.Style{}.QR(link))
+		})
 	}
 }
 
@@ -50,9 +49,9 @@ func TestALinkThatNoPhoneCanReachSaysWhatWouldHelp(t *testing.T) {
 	t.Parallel()
 	member := startRelay(t).signIn(newMachine(t), "ana")
 	for m, hints := range map[*process.Machine][]string{newMachine(t): {"--lan", "!--public-url", "!█"}, member: {"--public-url", "!--lan", "!█"}} {
-		demo := m.Start("demo")
+		demo, id := startDemo(m)
 		demo.Prints("For a phone.*\n")
-		share := m.Start("share", demo.Prints(`Session (\w+)\n`))
+		share := m.Start("share", id)
 		share.Succeeds()
 		wantIn(t, "the host's hint", demo.Stdout(), hints...)
 		wantIn(t, "share's hint", share.Stderr(), hints...)
@@ -66,7 +65,7 @@ func TestTwoDevicesOnOneMachineAreToldApart(t *testing.T) {
 	machine, _ := os.Hostname()
 	name := machine + "-" + deviceID(t, second)[:4]
 	second.Run("send", s.id, "hello")
-	wantIn(t, "the log", first.Run("watch", "--json", "--no-follow", s.id), `"ana@`+name+`"`)
+	first.Start("watch", "--json", s.id).Prints(regexp.QuoteMeta(`"ana@` + name + `"`))
 	wantIn(t, "the devices", first.Run("devices"), machine+" (this one)", name)
 	first.Run("devices", "revoke", name)
 	refused(t, second.Start("ls"), "revoked")

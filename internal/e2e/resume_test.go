@@ -58,7 +58,7 @@ func TestAViewerWhoReturnsThroughAnotherNodeSeesWhatOneWhoStayedSees(t *testing.
 	t.Parallel()
 	f := startFleet(t, redistest.Start(t).URL())
 	mine := f.addUser()
-	id := mine.Start("demo").Prints(`Session (\w+)\n`)
+	_, id := startDemo(mine)
 	phone := proxy.Start(t, f.nodes[0].address)
 	var stayed, returned screen
 	openViewer(t, client.Options{Home: mine.Home, RelayURL: f.nodes[2].address}, id, client.WatchOptions{From: 1, OnUpdate: stayed.update})
@@ -100,10 +100,13 @@ func TestASlowViewerGoesOnFromItsCursorEachTimeItIsDropped(t *testing.T) {
 	phone := proxy.Start(t, relay.front.Addr())
 	phone.Throttle(megabit)
 	o := observe(t, client.Options{Home: mine.Home, RelayURL: phone.URL()}, s.id, "the phone")
+	var cut time.Time
 	for range 2 {
+		// Until then, events may still come that the last connection had received.
+		process.Await(t, "a new connection", func() bool { return o.glance().liveAt.After(cut) })
 		place := o.glance().last
 		process.Await(t, "some of the replay", func() bool { return o.glance().last > place+count/8 })
-		if phone.Cut(proxy.All) == 0 || o.glance().last == uint64(len(journal)) {
+		if cut = time.Now(); phone.Cut(proxy.All) == 0 || o.glance().last == uint64(len(journal)) {
 			t.Fatal("there was no replay to cut")
 		}
 	}

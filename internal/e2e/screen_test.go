@@ -94,6 +94,7 @@ func TestScreenPicksWatchesAndAnswers(t *testing.T) {
 	host.keys("x")
 	host.shows("Say something")
 
+	m.AwaitHost(regexp.MustCompile(`/s/(\w+)`).FindStringSubmatch(link)[1])
 	watcher := openWindow(t, m, "watch")
 	watcher.shows("Blue heron")
 	watcher.keys("egret")

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/perch/perch/internal/testkit/need"
+	"github.com/perch/perch/internal/testkit/probe"
 	"github.com/perch/perch/internal/testkit/process"
 	"github.com/perch/perch/internal/testkit/proxy"
 )
@@ -98,7 +99,7 @@ func TestAHostComesBackByItselfAfterItsUserSignsInAgain(t *testing.T) {
 	r := startRelayWithProvider(t, "--sign-in-every", "6s", "--access-ttl", "1s")
 	laptop := newMachine(t)
 	signOn(t, laptop, "ada@example.com", r.front.URL()).Succeeds()
-	s := startSession(t, laptop)
+	s := hostAgent(t, laptop, probe.New(t), 0)
 	s.Says("perch login")
 	refused(t, laptop.Start("ls"), "perch login")
 	// A loaded machine may take longer than a sign-in lasts here.

@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -32,16 +31,11 @@ func withSSH(t *testing.T, env ...string) *process.Machine {
 	for _, key := range []string{"host", "user"} {
 		process.Start(t, exec.Command("ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", filepath.Join(dir, key))).Succeeds()
 	}
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	port := listener.Addr().(*net.TCPAddr).Port
-	listener.Close()
+	port := process.ReservePort(t)
 	if os.Geteuid() == 0 {
 		os.MkdirAll("/run/sshd", 0o755) // As root it drops its privileges there.
 	}
-	config := write("sshd_config", `ListenAddress 127.0.0.1:%d
+	config := write("sshd_config", `ListenAddress 127.0.0.1:%s
 HostKey %[2]s/host
 AuthorizedKeysFile %[2]s/user.pub
 AuthenticationMethods publickey
@@ -54,11 +48,11 @@ SetEnv "%s"
 
 	hostKey, _ := os.ReadFile(filepath.Join(dir, "host.pub"))
 	config = write("ssh_config", `HostName 127.0.0.1
-Port %d
+Port %s
 IdentityFile %s/user
 IdentitiesOnly yes
 UserKnownHostsFile %s
-`, port, dir, write("known_hosts", "[127.0.0.1]:%d %s", port, hostKey))
+`, port, dir, write("known_hosts", "[127.0.0.1]:%s %s", port, hostKey))
 	// ssh finds its settings through the password file, not HOME.
 	write("ssh", "#!/bin/sh\nexec %s -F %s \"$@\"\n", ssh, config)
 	return newMachine(t).With("PATH=" + dir + ":/usr/bin:/bin")
@@ -83,7 +77,7 @@ func TestHeavySSHKeepsOddFoldersAndArgumentsWhole(t *testing.T) {
 	}
 
 	first := host("--ssh-dir", folder)
-	id := first.Prints(`"session":"(\w+)"`)
+	id := mine.AwaitHost(first.Prints(`"session":"(\w+)"`))
 	watch := mine.Start("watch", id)
 	mine.Run("send", id, "ask; touch made")
 	watch.Prints(`\? Request`)
@@ -113,7 +107,7 @@ func TestHeavySSHKeepsOddFoldersAndArgumentsWhole(t *testing.T) {
 	}
 
 	demo := mine.Start("demo", "--json", "--ssh", "far", "--ssh-dir", folder)
-	id = demo.Prints(`"session":"(\w+)"`)
+	id = mine.AwaitHost(demo.Prints(`"session":"(\w+)"`))
 	watch = mine.Start("watch", id)
 	mine.Run("send", id, `cat; echo "from $SSH_CLIENT"; ls`)
 	watch.Prints(`\? Request`)
@@ -127,7 +121,7 @@ func TestHeavySSHResumesClaudeCodesConversation(t *testing.T) {
 	mine := withSSH(t, far.Env...)
 	turn := func(prompt, reply string, flags ...string) {
 		host := mine.Start(append([]string{"claude", "--json", "--ssh", "far", "--ssh-dir", far.Folder}, flags...)...)
-		id := host.Prints(`"session":"(\w+)"`)
+		id := mine.AwaitHost(host.Prints(`"session":"(\w+)"`))
 		mine.Run("send", id, far.Model.On(prompt, model.Step{Text: reply}))
 		process.Await(t, reply, func() bool {
 			return strings.Contains(mine.Run("watch", "--no-follow", id), reply) && strings.Contains(mine.Run("ls"), "idle")

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/perch/perch/internal/testkit/history"
 	"github.com/perch/perch/internal/testkit/probe"
@@ -22,8 +23,8 @@ const linkPattern = `http://\S+/s/\w+#\S+`
 func TestDemoRunsACommandOnlyOnceItIsAllowed(t *testing.T) {
 	t.Parallel()
 	mine := newMachine(t)
-	demo := mine.Start("demo")
-	link, id := demo.Prints(linkPattern), demo.Prints(`Session (\w+)\n`)
+	demo, id := startDemo(mine)
+	link := demo.Prints(linkPattern)
 	if strings.Contains(demo.Stdout(), "█") {
 		t.Error("there is a QR code for a link that no phone can reach")
 	}
@@ -102,9 +103,25 @@ func TestNoFollowStopsAtTheHeadOfALiveSession(t *testing.T) {
 	}
 }
 
+// leaveInInbox runs a command whose host is gone. Its timeout also covers the way to
+// the relay, so it is doubled until the command has got that far.
+func (r *teamRelay) leaveInInbox(t *testing.T, on *process.Machine, args ...string) {
+	t.Helper()
+	before := r.metric("perch_commands_total")
+	for timeout := time.Second; timeout < process.Patience; timeout *= 2 {
+		command := on.With("PERCH_TIMEOUT=" + timeout.String()).Start(args...)
+		if command.Wait(); r.metric("perch_commands_total") > before {
+			refused(t, command, "no answer within "+timeout.String()+".*may still arrive")
+			return
+		}
+	}
+	t.Fatalf("%q never reached the relay", args)
+}
+
 func TestAnAnswerToAKilledHostsRequestApprovesNothing(t *testing.T) {
 	t.Parallel()
-	mine := newMachine(t)
+	relay := startRelay(t)
+	mine := relay.signIn(newMachine(t), "ana")
 	first := startSession(t, mine)
 	watch := mine.Start("watch", first.id)
 	mine.Run("send", first.id, "ask; old")
@@ -113,7 +130,7 @@ func TestAnAnswerToAKilledHostsRequestApprovesNothing(t *testing.T) {
 	first.Kill()
 
 	// The relay still shows the request, so this answer waits in its inbox.
-	refused(t, mine.Start("approve", first.id, old, "--timeout", "3s"), "no answer within 3s")
+	relay.leaveInInbox(t, mine, "approve", first.id, old)
 	second := hostAgent(t, mine, first.agent, 0, "--continue")
 	if second.id != first.id {
 		t.Fatalf("--continue gave session %s, want %s", second.id, first.id)
@@ -166,7 +183,8 @@ func TestAnOutboundOnlyHostRefusesEvenItsOwner(t *testing.T) {
 	t.Parallel()
 	mine, agent := newMachine(t), probe.New(t)
 	host := mine.Start(append([]string{"run", "--outbound-only", "--"}, agent.Argv(0)...)...)
-	link, id := host.Prints(linkPattern), host.Prints(`Session (\w+)\n`)
+	link, id := host.Prints(linkPattern), mine.AwaitHost(host.Prints(`Session (\w+)\n`))
+	process.Await(t, "the agent to start up", func() bool { return agent.Runs() > 0 })
 	refused(t, mine.Start("send", id, "hello"), "outbound-only")
 	refused(t, mine.Start("interrupt", id), "outbound-only")
 	refused(t, newMachine(t).Start("send", link, "hello"), "view")
@@ -191,7 +209,7 @@ func TestAClosedScreenDoesNotEndTheSession(t *testing.T) {
 	var id string
 	fmt.Fscanf(screen, "Session %s", &id)
 	screen.Close()
-	mine.Run("send", id, "say 200; exit 3")
+	mine.Run("send", mine.AwaitHost(id), "say 200; exit 3")
 	if status := host.Wait(); status != 3 {
 		t.Errorf("the host exited with %d, want the agent's 3", status)
 	}
@@ -209,7 +227,7 @@ func TestTheRelayHoldsNoneOfTheSessionsText(t *testing.T) {
 	mine.Run("deny", s.id, "--message", denial)
 	watch.Prints("allowed: false")
 	s.Kill()
-	refused(t, mine.Start("send", s.id, waiting, "--timeout", "3s"), "may still arrive")
+	relay.leaveInInbox(t, mine, "send", s.id, waiting)
 	relay.Signal(syscall.SIGTERM)
 	relay.Succeeds()
 

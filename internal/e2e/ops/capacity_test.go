@@ -58,7 +58,7 @@ func TestCapacity(t *testing.T) {
 		t.Skip("a measurement: set PERCH_CAPACITY to a number of sessions")
 	}
 	redis := redistest.Start(t)
-	c := &crowd{redis: redis.URL(), node: startNode(t, "127.0.0.1:0", "--redis", redis.URL(), "--trusted-proxy", "127.0.0.1")}
+	c := &crowd{redis: redis.URL(), node: startNode(t, "--redis", redis.URL(), "--trusted-proxy", "127.0.0.1")}
 	sample := func() (figures [4]float64) {
 		text := c.node.metrics() + fmt.Sprint(redis.Do("INFO"))
 		find := func(name string) float64 {

@@ -46,7 +46,7 @@ func watchRequest(session string) string {
 
 func TestServerSentEventsResumeRefuseAndSayGoodbye(t *testing.T) {
 	t.Parallel()
-	relay, m := startNode(t, "127.0.0.1:0"), newMachine(t)
+	relay, m := startNode(t), newMachine(t)
 	m.Run("login", relay.invite())
 	session, _ := converse(t, m)
 	base := "http://" + relay.address
@@ -82,7 +82,7 @@ func TestServerSentEventsResumeRefuseAndSayGoodbye(t *testing.T) {
 func TestOnlyATrustedProxyNamesTheClient(t *testing.T) {
 	t.Parallel()
 	for trusted, want := range map[string]string{"127.0.0.1": "198.51.100.7", "10.0.0.0/8": "127.0.0.1"} {
-		relay := startNode(t, "127.0.0.1:0", "--trusted-proxy", trusted)
+		relay := startNode(t, "--trusted-proxy", trusted)
 		_, invite, _ := strings.Cut(relay.invite(), "#")
 		login := fmt.Sprintf(`{"invite": %q, "deviceId": %q, "deviceName": "laptop", "keyFingerprint": "AAAAAAAAAAAAAAAAAAAAAA"}`, invite, strings.Repeat("ab", 16))
 		post(t, http.DefaultClient, "http://"+relay.address+"/perch.relay.v1.RelayService/Login", login, "X-Forwarded-For: 198.51.100.7")
@@ -98,7 +98,7 @@ func TestHeavyCurlAndGrpcurlReadASessionAsTheDocsSay(t *testing.T) {
 	need.Program(t, "curl")
 	need.Program(t, "node")
 	ca, redis, m := newAuthority(t), redistest.Start(t), newMachine(t)
-	relay := startNode(t, "127.0.0.1:0", ca.relayFlags("--redis", redis.URL())...)
+	relay := startNode(t, ca.relayFlags("--redis", redis.URL())...)
 	m.Run("login", "--ca", ca.file, relay.invite())
 	session, watch := converse(t, m)
 	m.Run("send", session, "grüße")

@@ -62,7 +62,10 @@ func TestHeavyKubernetes(t *testing.T) {
 	c, k8s := startCluster(t), filepath.Join(root, "deploy/k8s")
 	crds := need.File(t, filepath.Join(root, ".tools/crds"), "from .ci/install-deploy-tools")
 	c.kubectl("", "create", "--filename", crds).Succeeds()
-	c.kubectl("", "wait", "--for=condition=Established", "--filename", crds).Succeeds()
+	// A new kind is established some time before kubectl can discover it.
+	process.Await(t, "the new kinds", func() bool {
+		return c.kubectl("", "get", "gateways,httproutes,podmonitors,prometheusrules").Wait() == 0
+	})
 	c.kubectl("", "apply", "--filename", k8s+"/base/namespace.yaml").Succeeds()
 
 	var passed int

@@ -20,7 +20,6 @@ import (
 	"github.com/perch/perch/internal/testkit/need"
 	"github.com/perch/perch/internal/testkit/probe"
 	"github.com/perch/perch/internal/testkit/process"
-	"github.com/perch/perch/internal/testkit/redistest"
 )
 
 const signingKey = "PERCH_SIGNING_KEY=q0aFJ1m2Vd8sYw7cXh3uZt5kLr9nPe4bGi6oTy+MxAE="
@@ -42,7 +41,7 @@ func TestMain(m *testing.M) {
 
 func newMachine(t *testing.T) *process.Machine { return process.NewMachine(t, self) }
 
-func freeAddress(t *testing.T) string { return "127.0.0.1:" + redistest.FreePort(t) }
+func freeAddress(t *testing.T) string { return "127.0.0.1:" + process.ReservePort(t) }
 
 func portOf(address string) string { return address[strings.LastIndex(address, ":")+1:] }
 
@@ -54,7 +53,9 @@ type node struct {
 	flags          []string
 }
 
-func startNode(t *testing.T, address string, flags ...string) *node {
+func startNode(t *testing.T, flags ...string) *node { return startNodeAt(t, freeAddress(t), flags...) }
+
+func startNodeAt(t *testing.T, address string, flags ...string) *node {
 	n := &node{address: address, machine: newMachine(t).With(signingKey), flags: flags}
 	n.launch()
 	return n
@@ -62,7 +63,7 @@ func startNode(t *testing.T, address string, flags ...string) *node {
 
 func (n *node) launch() {
 	n.Process = n.machine.Start(slices.Concat([]string{"relay", "--listen", n.address, "--admin-listen", "127.0.0.1:0"}, n.flags)...)
-	n.address, n.admin = n.Says(`msg=serving .*listen=(\S+) admin=\S+\s`), n.Says(`msg=serving .*admin=(\S+)\s`)
+	n.admin = n.Says(`msg=serving .*admin=(\S+)\s`)
 }
 
 func (n *node) restart() {
@@ -98,7 +99,7 @@ func host(t *testing.T, on *process.Machine) (string, probe.Probe) {
 	running := on.Start(append([]string{"run", "--protocol", "stream-json", "--json", "--"}, agent.Argv(0)...)...)
 	var first struct{ Session string }
 	must(t, json.Unmarshal([]byte(running.Prints(`^.*\n`)), &first))
-	return first.Session, agent
+	return on.AwaitHost(first.Session), agent
 }
 
 // converse hosts a session, and sees a prompt go to it and the reply come back.

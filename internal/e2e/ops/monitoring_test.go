@@ -29,7 +29,7 @@ func dashboardQueries(t *testing.T) (queries []string) {
 
 func TestAlertsDashboardAndDocsNameOnlyRealMetrics(t *testing.T) {
 	t.Parallel()
-	metrics := startNode(t, "127.0.0.1:0", newAuthority(t).relayFlags()...).metrics()
+	metrics := startNode(t, newAuthority(t).relayFlags()...).metrics()
 	for source, text := range map[string]string{
 		"the dashboard": strings.Join(dashboardQueries(t), "\n"),
 		"the alerts":    read(t, root, monitoring, "alerts.yaml"),
@@ -52,7 +52,7 @@ func TestHeavyPromtoolAcceptsTheMetricsRulesAndQueries(t *testing.T) {
 	need.Heavy(t)
 	t.Parallel()
 	promtool, dir := need.Program(t, "promtool"), t.TempDir()
-	run(t, startNode(t, "127.0.0.1:0", newAuthority(t).relayFlags()...).metrics(), promtool, "check", "metrics").Succeeds()
+	run(t, startNode(t, newAuthority(t).relayFlags()...).metrics(), promtool, "check", "metrics").Succeeds()
 
 	run(t, "", "bash", "-ec", "cd "+dir+"\n"+adapt(t, documented(t, "monitoring.md", "sed -n"), "deploy/", root+"/deploy/")).Succeeds()
 	matches(t, run(t, "", promtool, "check", "rules", dir+"/perch.rules.yaml").Succeeds(), `SUCCESS: [1-9]\d* rules`)

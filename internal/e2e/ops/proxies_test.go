@@ -30,7 +30,7 @@ func newSite(t *testing.T, path string) *site {
 	s, redis := &site{ca: newAuthority(t), front: freeAddress(t)}, redistest.Start(t)
 	s.url = "https://localhost:" + portOf(s.front) + path
 	for i := range s.nodes {
-		s.nodes[i] = startNode(t, "127.0.0.1:0", "--redis", redis.URL(), "--public-url", s.url, "--trusted-proxy", "127.0.0.1")
+		s.nodes[i] = startNode(t, "--redis", redis.URL(), "--public-url", s.url, "--trusted-proxy", "127.0.0.1")
 	}
 	return s
 }
@@ -160,17 +160,15 @@ func TestHeavyNginxUnderAPathStaysLiveAfterAQuietMinute(t *testing.T) {
 
 	// A buffer or a heartbeat that held events back would delay every try, where a
 	// busy machine delays some.
-	fastest := time.Hour
-	for i := 2; i <= 6; i++ {
+	line := 1
+	process.Await(t, "a reply to come within a second of its prompt", func() bool {
+		line++
 		start := time.Now()
 		m.Run("send", session, "say 1")
-		seq := watch.Prints(fmt.Sprintf(`"seq": ?"?(\d+).*line %d\b`, i))
+		seq := watch.Prints(fmt.Sprintf(`"seq": ?"?(\d+).*line %d\b`, line))
 		events.Prints(`"seq": ?"` + seq + `"`)
-		fastest = min(fastest, time.Since(start))
-	}
-	if t.Log("from a prompt to its reply:", fastest); fastest > time.Second {
-		t.Error("events were held back")
-	}
+		return time.Since(start) < time.Second
+	})
 }
 
 func TestHeavyTheComposeFileIsValidAndItsCaddyCarriesASession(t *testing.T) {

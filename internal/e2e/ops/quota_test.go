@@ -11,14 +11,14 @@ import (
 
 func TestAHostAtItsQuotaSaysSoAndGoesOnOnceThereIsRoom(t *testing.T) {
 	t.Parallel()
-	relay, owner := startNode(t, "127.0.0.1:0", "--max-storage", "32KiB"), newMachine(t)
+	relay, owner := startNode(t, "--max-storage", "32KiB"), newMachine(t)
 	owner.Run("login", relay.invite())
 	run := func() (*process.Process, string) {
 		running := owner.Start(append([]string{"run", "--protocol", "stream-json", "--json", "--"}, probe.New(t).Argv(0)...)...)
 		return running, running.Prints(`"session":"(\w+)"`)
 	}
 	filler, old := run()
-	owner.Start("send", old, "say 20000")
+	owner.Start("send", owner.AwaitHost(old), "say 20000")
 	filler.Says(`fill the 0.03125 MiB.*perch rm --relay-only`)
 	filler.Kill()
 

@@ -35,7 +35,7 @@ func runsTheDemo(t *testing.T, binary, version string) {
 	matches(t, m.Run("--version"), regexp.QuoteMeta(version)+"$")
 	first := m.Start("demo", "--json")
 	session, page := first.Prints(`"session": ?"(\w+)"`), first.Prints(`"url": ?"([^"]+)"`)
-	watch := m.Start("watch", "--json", session)
+	watch := m.Start("watch", "--json", m.AwaitHost(session))
 	m.Run("send", session, "echo $((6 * 7))-answer")
 	watch.Prints(`"request"`)
 	m.Run("approve", session)

@@ -16,7 +16,7 @@ import (
 func TestCertificatesAreReplacedWithoutARestart(t *testing.T) {
 	t.Parallel()
 	ca := newAuthority(t)
-	relay := startNode(t, "127.0.0.1:0", ca.relayFlags()...)
+	relay := startNode(t, ca.relayFlags()...)
 	shake := func(protocols ...string) string {
 		conn, err := tls.Dial("tcp", relay.address, ca.trusted(protocols...))
 		must(t, err)
@@ -55,7 +55,7 @@ func TestBadNetworkSettingsAreNamed(t *testing.T) {
 func TestAPrivateAuthorityIsGivenOnce(t *testing.T) {
 	t.Parallel()
 	ca, address := newAuthority(t), freeAddress(t)
-	relay := startNode(t, address, ca.relayFlags("--public-url", "https://"+address+"/tools/perch")...)
+	relay := startNodeAt(t, address, ca.relayFlags("--public-url", "https://"+address+"/tools/perch")...)
 	owner, invite := newMachine(t), relay.invite()
 	owner.Run("login", "--ca", ca.file, invite)
 	session, _ := converse(t, owner)

@@ -69,15 +69,6 @@ func (p Probe) Runs() int { return len(p.read("runs")) }
 // background, then asked its host something and got the answer.
 func (p Probe) Rounds() int { return len(p.read("rounds")) }
 
-// Hush stops the background work, or starts it again.
-func (p Probe) Hush(on bool) {
-	if path := filepath.Join(p.dir, "hush"); on {
-		appendTo(path, nil)
-	} else {
-		os.Remove(path)
-	}
-}
-
 func (p Probe) read(name string) []byte {
 	data, _ := os.ReadFile(filepath.Join(p.dir, name))
 	return data
@@ -217,9 +208,7 @@ func (a *agent) perform(prompt, step string) {
 // can do so only after it has taken the reply before it.
 func (a *agent) tick(every time.Duration) {
 	for round := 1; ; round++ {
-		for time.Sleep(every); exists(filepath.Join(a.dir, "hush")); {
-			time.Sleep(every)
-		}
+		time.Sleep(every)
 		text := fmt.Sprintf("round %d of process %d", round, os.Getpid())
 		delta := object{"type": "content_block_delta", "delta": object{"type": "text_delta", "text": text}}
 		a.send(object{"type": "stream_event", "parent_tool_use_id": "background", "event": delta})

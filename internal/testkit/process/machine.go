@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"runtime/debug"
 	"slices"
 	"strings"
@@ -90,4 +91,14 @@ func (m *Machine) Pipe(stdin string, args ...string) *Process {
 func (m *Machine) Run(args ...string) string {
 	m.t.Helper()
 	return m.Start(args...).Succeeds()
+}
+
+// AwaitHost waits until the relay has a session's host and its first events, and
+// returns the id. A host names its session sooner, and a command that comes in
+// between waits only a few seconds for it.
+func (m *Machine) AwaitHost(session string) string {
+	m.t.Helper()
+	online := regexp.MustCompile(`"session":"` + session + `".*"online":true.*"events":[1-9]`)
+	Await(m.t, "the relay to have session "+session, func() bool { return online.MatchString(m.Run("ls", "--json")) })
+	return session
 }

@@ -2,10 +2,11 @@ package redistest
 
 import (
 	"context"
-	"slices"
 	"testing"
 
 	"github.com/redis/go-redis/v9"
+
+	"github.com/perch/perch/internal/testkit/process"
 )
 
 const (
@@ -25,7 +26,7 @@ func StartCluster(t testing.TB) *Cluster {
 	t.Helper()
 	c := &Cluster{moved: map[int64]int{}}
 	for i := range clusterSize {
-		bus := FreePort(t)
+		bus := process.ReservePort(t)
 		node := Start(t, "--cluster-enabled", "yes", "--cluster-port", bus, "--cluster-node-timeout", "60000")
 		node.Do("CLUSTER", "SET-CONFIG-EPOCH", i+1)
 		node.Do("CLUSTER", "ADDSLOTSRANGE", firstSlot(i), firstSlot(i+1)-1)
@@ -45,15 +46,6 @@ func firstSlot(node int) int64 { return int64(node) * slots / clusterSize }
 // URL returns the cluster's address as a relay takes it.
 func (c *Cluster) URL() string {
 	return "redis+cluster://" + c.Nodes[0].Addr + "?addr=" + c.Nodes[1].Addr + "&addr=" + c.Nodes[2].Addr
-}
-
-// Keys returns the keys of all the masters, sorted.
-func (c *Cluster) Keys() (keys []string) {
-	for _, node := range c.Nodes {
-		keys = append(keys, node.Keys()...)
-	}
-	slices.Sort(keys)
-	return keys
 }
 
 // MoveSlot moves a key's slot to the next master, one key at a time. A session's

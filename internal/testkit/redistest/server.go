@@ -4,7 +4,6 @@ package redistest
 
 import (
 	"context"
-	"net"
 	"os/exec"
 	"slices"
 	"strings"
@@ -36,24 +35,12 @@ func Start(t testing.TB, args ...string) *Server {
 
 func start(t testing.TB, args []string) *Server {
 	t.Helper()
-	port := FreePort(t)
+	port := process.ReservePort(t)
 	s := &Server{Addr: "127.0.0.1:" + port, t: t, args: append(args, "--bind", "127.0.0.1", "--port", port)}
 	s.Client = redis.NewClient(&redis.Options{Addr: s.Addr, Protocol: 2, ReadTimeout: process.Patience})
 	t.Cleanup(func() { s.Client.Close() })
 	s.Restart()
 	return s
-}
-
-// FreePort returns a port that nothing listens on.
-func FreePort(t testing.TB) string {
-	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer l.Close()
-	_, port, _ := strings.Cut(l.Addr().String(), ":")
-	return port
 }
 
 // URL returns the server's address as a relay takes it.
@@ -68,15 +55,10 @@ func (s *Server) Restart(args ...string) {
 	if s.Process != nil {
 		s.Kill()
 	}
-	program := need.Program(s.t, "redis-server")
-	// A client's connection may hold the port for a moment.
-	process.Await(s.t, "redis-server to get its port", func() bool {
-		cmd := exec.Command(program, slices.Concat(s.args, args)...)
-		cmd.Dir = s.t.TempDir()
-		s.Process = process.Start(s.t, cmd)
-		outcome := s.Process.Prints(`(Ready to accept connections|Sentinel ID is|Address already in use)`)
-		return outcome != "Address already in use"
-	})
+	cmd := exec.Command(need.Program(s.t, "redis-server"), slices.Concat(s.args, args)...)
+	cmd.Dir = s.t.TempDir()
+	s.Process = process.Start(s.t, cmd)
+	s.Process.Prints(`Ready to accept connections|Sentinel ID is`)
 }
 
 // Do runs a command that must succeed.

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/perch/perch/client"
+	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 	"github.com/perch/perch/relay"
 )
@@ -105,31 +106,71 @@ type View struct {
 
 	mu     sync.Mutex
 	events []*sessionv1.Event
+	state  *sessionv1.Event
 	drafts map[string]string
 	cursor int
+
+	arriving []client.Update // the viewer's goroutine's
 }
 
 // Watch opens a session, by its id or a link, from its first event.
 func (d *Device) Watch(session string) *View {
 	d.t.Helper()
 	v := &View{t: d.t, Remote: Must(d.Resolve(d.t.Context(), session)), drafts: map[string]string{}}
-	v.Viewer = Must(v.Remote.Watch(v.Context(), client.WatchOptions{From: 1, OnUpdate: func(u client.Update) {
-		v.mu.Lock()
-		defer v.mu.Unlock()
-		if u.Event != nil {
-			v.events = append(v.events, u.Event)
-		}
-		if piece := u.Draft; piece != nil {
-			if sofar := v.drafts[piece.GetItemId()]; uint64(len(sofar)) == piece.GetOffset() {
-				v.drafts[piece.GetItemId()] = sofar + piece.GetText()
-			} else {
-				v.drafts[piece.GetItemId()] = piece.GetText()
-			}
-		}
-	}}))
-	d.t.Cleanup(v.Close)
+	v.Viewer = Open(d.t, v.Remote, client.WatchOptions{From: 1, OnUpdate: v.update})
 	v.Until("the state", func() bool { return v.State() != nil })
 	return v
+}
+
+// Open opens a viewer until the test ends. It outwaits a host that is slow to
+// reach the relay, which Watch gives up on after a few seconds.
+func Open(t testing.TB, remote *client.Remote, options client.WatchOptions) *client.Viewer {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), Patience)
+	defer cancel()
+	for {
+		viewer, err := remote.Watch(ctx, options)
+		if err == nil {
+			t.Cleanup(viewer.Close)
+			return viewer
+		}
+		if relayv1.RefusalOf(err).GetReason() != relayv1.Refusal_REASON_NOT_FOUND || ctx.Err() != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+// update takes in a group of updates all at once.
+func (v *View) update(update client.Update) {
+	if v.arriving = append(v.arriving, update); !update.Drained {
+		return
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, u := range v.arriving {
+		switch piece := u.Draft; {
+		case u.Opened != nil:
+			v.state = u.Opened.State
+		case u.Event != nil:
+			if v.events = append(v.events, u.Event); u.Event.GetState() != nil && u.Event.GetSeq() > v.state.GetSeq() {
+				v.state = u.Event
+			}
+		case piece == nil:
+		case uint64(len(v.drafts[piece.GetItemId()])) == piece.GetOffset():
+			v.drafts[piece.GetItemId()] += piece.GetText()
+		default:
+			v.drafts[piece.GetItemId()] = piece.GetText()
+		}
+	}
+	v.arriving = nil
+}
+
+// State returns the latest state. Unlike the viewer's own, a live one is never
+// ahead of Events.
+func (v *View) State() *sessionv1.State {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return v.state.GetState()
 }
 
 // SkipToContinuation passes over the runs before a continued one.

@@ -94,7 +94,7 @@ func TestABadURLIsExplainedWithoutItsPassword(t *testing.T) {
 func TestWrongSettingsAreToldFromAnOutage(t *testing.T) {
 	t.Parallel()
 	plain, locked := redistest.Start(t), redistest.Start(t, "--requirepass", "right")
-	cluster := redistest.Start(t, "--cluster-enabled", "yes", "--cluster-port", redistest.FreePort(t))
+	cluster := redistest.Start(t, "--cluster-enabled", "yes", "--cluster-port", process.ReservePort(t))
 	cluster.Do("CLUSTER", "ADDSLOTSRANGE", 0, 16383)
 	plain.Do("SET", "newer:format", "2")
 	plain.Do("ACL", "SETUSER", "mute", "on", ">word", "~*", "+@all")
@@ -135,7 +135,7 @@ func TestTLSWithAPrivateAuthorityAndAClientCertificate(t *testing.T) {
 	edited := filepath.Join(t.TempDir(), "saved+on+windows.pem")
 	os.WriteFile(edited, []byte("\uFEFF"+strings.ReplaceAll(string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: certDER})), "\n", "\r\n")), 0o600)
 	os.WriteFile(keyFile, pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: keyDER}), 0o600)
-	port := redistest.FreePort(t)
+	port := process.ReservePort(t)
 	redistest.Start(t, "--tls-port", port, "--tls-cert-file", certFile, "--tls-key-file", keyFile, "--tls-ca-cert-file", certFile)
 
 	url := "rediss://127.0.0.1:" + port + "?cert_file=" + edited + "&key_file=" + keyFile
