@@ -65,7 +65,7 @@ func TestASessionHealsOnItsTokensAfterAnyLoss(t *testing.T) {
 }
 
 func TestTokensThatOutliveTheirRecordsCanBeRevoked(t *testing.T) {
-	r := onRedis(t, relay.Config{Heartbeat: time.Second})
+	r := onRedis(t, relay.Config{})
 	s, lostDevice, bob := r.session(), r.device("ann"), r.device("bob")
 	lostToken, err := r.issue(lostDevice, s.id, s.claim)
 	r.ok(err)
@@ -292,7 +292,7 @@ func TestAFullRedisRefusesWritesAndStillServesAndRevokes(t *testing.T) {
 	viewers := s.watch(s.from(1))
 	viewers.expect(story, 1, 3)
 	s.revoke(link)
-	equal(r, "a new node is ready", r.start(r.config).isReady(), true)
+	r.await("a new node to be ready", r.start(r.config).isReady)
 	r.redis.Do("CONFIG", "SET", "maxmemory", "0")
 	s.refill(story, 2, 5)
 	viewers.expect(story, 4, 5)

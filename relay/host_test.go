@@ -232,13 +232,6 @@ func TestAHalfOpenConnectionIsNoticed(t *testing.T) {
 		}
 		s.host(behind, 1)
 		path.HalfOpen(proxy.All)
-		// The viewers that are still there answer pings only while they read.
-		for _, v := range viewers {
-			go func() {
-				for second(v.recv()) == nil {
-				}
-			}()
-		}
 		sharing := 0
 		if r.a == r.b {
 			sharing = len(viewers)

@@ -15,6 +15,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
+	"github.com/perch/perch/relay/internal/store"
+	"github.com/perch/perch/relay/internal/store/storetest"
 	"github.com/perch/perch/relay/internal/wire"
 	"github.com/perch/perch/relay/internal/wire/wiretest"
 )
@@ -54,6 +56,7 @@ func (s *session) host(n *node, attempt uint64) *host {
 	s.Helper()
 	h, err := s.dial(s.as(s.owner), n, s.hello(1, "first", attempt, 0))
 	s.ok(err)
+	storetest.AwaitSubscribed(s, n.Service().Store, store.ToHost(s.id))
 	var beating sync.WaitGroup
 	s.Cleanup(beating.Wait)
 	beating.Go(func() {
@@ -225,10 +228,33 @@ func (r *rig) socket(url string, headers ...string) (net.Conn, error) {
 	return conn, err
 }
 
+// socketViewer answers pings only while it reads. So if the relay's heartbeat is
+// quick, it reads ahead of the test, as a browser does.
 func socketViewer(r *rig, conn net.Conn) *viewer {
-	return &viewer{rig: r, close: func() { conn.Close() }, recv: func() (*relayv1.WatchResponse, error) {
-		return decodeFrame(wsutil.ReadServerBinary(conn))
-	}}
+	read := func() (*relayv1.WatchResponse, error) { return decodeFrame(wsutil.ReadServerBinary(conn)) }
+	v := &viewer{rig: r, close: func() { conn.Close() }, recv: read}
+	if r.config.Heartbeat == slowBeat {
+		return v
+	}
+	var err error
+	frames := make(chan *relayv1.WatchResponse, 10_000)
+	go func() {
+		defer close(frames)
+		for {
+			var frame *relayv1.WatchResponse
+			if frame, err = read(); err != nil {
+				return
+			}
+			frames <- frame
+		}
+	}()
+	v.recv = func() (*relayv1.WatchResponse, error) {
+		if frame, open := <-frames; open {
+			return frame, nil
+		}
+		return nil, err
+	}
+	return v
 }
 
 func (v *viewer) open() (*viewer, error) {
@@ -255,6 +281,8 @@ func (s *session) watchAs(token string, w watcher, n *node, request *relayv1.Wat
 	s.Helper()
 	v, err := w(s.rig, n, token, request)
 	s.ok(err)
+	// Drafts and replies are not stored, so those sent before this would be lost.
+	storetest.AwaitSubscribed(s, n.Service().Store, store.ToViewers(s.id))
 	return v
 }
 

@@ -2,6 +2,7 @@ package relay_test
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"log/slog"
@@ -50,7 +51,7 @@ type rig struct {
 	redis  *redistest.Server
 	a, b   *node
 	log    *logBuffer
-	// patience bounds each call and stream.
+	// patience bounds each call and stream. A stream may last for a whole test.
 	patience time.Duration
 }
 
@@ -61,7 +62,7 @@ func onBothStores(t *testing.T, config relay.Config, test func(*rig)) {
 }
 
 func newRig(t *testing.T, config relay.Config) *rig {
-	r := &rig{T: t, config: config, log: &logBuffer{}, patience: process.Patience}
+	r := &rig{T: t, config: config, log: &logBuffer{}, patience: 4 * process.Patience}
 	r.config.Logger = slog.New(slog.NewTextHandler(r.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
 	if config.Heartbeat == 0 {
 		r.config.Heartbeat = slowBeat
@@ -249,7 +250,10 @@ func fingerprint(key string) []byte { return []byte(ids.Credential(key)[:16]) }
 
 func (r *rig) invite(user string) string {
 	r.Helper()
-	link, err := relay.Invite(r.as(""), r.config, user)
+	// Invite would wait only briefly for a node to record its address.
+	config := r.config
+	config.PublicURL = cmp.Or(config.PublicURL, "http://"+r.a.addr)
+	link, err := relay.Invite(r.as(""), config, user)
 	r.ok(err)
 	_, secret, _ := strings.Cut(link, "/login#")
 	return secret

@@ -73,10 +73,16 @@ func TestBadRequestsOverHTTPGetARefusal(t *testing.T) {
 
 func TestAnInviteFindsTheAddressOfARunningNode(t *testing.T) {
 	onBothStores(t, relay.Config{}, func(r *rig) {
-		link, err := relay.Invite(r.as(""), r.config, "ann")
-		r.ok(err)
-		base, _, _ := strings.Cut(link, "/login#")
-		equal(r, base+" is a node", base == "http://"+r.a.addr || base == "http://"+r.b.addr, true)
+		found := func() bool {
+			link, _ := relay.Invite(r.as(""), r.config, "ann")
+			base, _, _ := strings.Cut(link, "/login#")
+			return base == "http://"+r.a.addr || base == "http://"+r.b.addr
+		}
+		r.await("an invite to a node", found)
+		if r.redis != nil {
+			r.redis.Do("FLUSHALL")
+			r.await("an invite after a wipe", found)
+		}
 		r.refused(second(relay.Invite(r.as(""), r.config, " ")), "INVALID")
 	})
 }

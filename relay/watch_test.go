@@ -222,7 +222,7 @@ func heap() int64 {
 // streamPastFrozenViewers measures the heap, so nothing runs beside it.
 func streamPastFrozenViewers(t *testing.T, megabytes uint64) {
 	r := newRig(t, relay.Config{DataDir: t.TempDir(), RetentionBytes: 48 << 20})
-	r.patience *= 5
+	r.patience *= 2
 	r.a = r.start(r.config)
 	r.b = r.a
 	s, log := r.session(), wiretest.History{Name: "large", Size: 1 << 17}

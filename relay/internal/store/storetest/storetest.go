@@ -96,10 +96,22 @@ func (f *fixture) host(user string) store.Lease {
 	return lease
 }
 
+// AwaitSubscribed waits until a store hears a topic that it has subscribed to. On a
+// busy machine Subscribe may give up waiting, which shows in the time that it takes.
+func AwaitSubscribed(t testing.TB, s store.Live, topic store.Topic) {
+	t.Helper()
+	process.Await(t, "the subscription", func() bool {
+		start := time.Now()
+		s.Subscribe(t.Context(), topic, func(store.Message) {})()
+		return time.Since(start) < 50*time.Millisecond
+	})
+}
+
 // listen collects a topic's messages.
 func (f *fixture) listen(topic store.Topic) (next func(store.Kind) store.Message) {
 	messages := make(chan store.Message, 1000)
 	f.Cleanup(f.store.Subscribe(f.Context(), topic, func(m store.Message) { messages <- m }))
+	AwaitSubscribed(f, f.store, topic)
 	return func(kind store.Kind) store.Message {
 		f.Helper()
 		for {
