@@ -17,7 +17,7 @@ func (h *Host) watchGit(ctx context.Context) {
 		if summary := gitinfo.Summary(bounded, h.session.folder); bounded.Err() == nil {
 			h.session.change(func(r *rules.Session) {
 				// File names and commits would tell what happened during a pause.
-				if !r.WasPaused() {
+				if !r.HadPause() {
 					r.Edit(func(state *sessionv1.State) { state.Git = summary })
 				}
 			})

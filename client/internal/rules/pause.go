@@ -25,9 +25,6 @@ func (s *Session) Paused() bool { return s.state.GetPaused() }
 // HadPause reports whether the session has been paused, in any run.
 func (s *Session) HadPause() bool { return s.state.GetHadPause() }
 
-// WasPaused reports whether this run has been paused at any time.
-func (s *Session) WasPaused() bool { return s.hidden != nil }
-
 // Pause stops numbering what the agent does. Requests that are open can still be
 // answered, and prompts that are queued wait.
 func (s *Session) Pause() {
