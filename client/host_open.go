@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/perch/perch/client/internal/home"
 	"github.com/perch/perch/client/internal/journal"
 	"github.com/perch/perch/client/internal/rules"
 	"github.com/perch/perch/client/internal/wake"
@@ -39,7 +40,7 @@ func (c *Client) openSession(ctx context.Context, options HostOptions, status *s
 	if err == nil {
 		err = s.recallSources()
 	}
-	revoked, unread := c.readRevoked(at.id)
+	revoked, unread := home.ReadIfAny[[]string](c.revokedFile(at.id))
 	if err = cmp.Or(err, unread); err != nil {
 		return nil, nil, errors.Join(err, s.journal.Close())
 	}

@@ -2,9 +2,7 @@ package client
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
-	"os"
 
 	"github.com/perch/perch/client/internal/conn"
 	"github.com/perch/perch/client/internal/home"
@@ -27,9 +25,7 @@ func (c *Client) loadTrust() (err error) {
 			return err
 		}
 	}
-	if c.kept, err = home.Read[keptTrust](c.trustFile()); errors.Is(err, os.ErrNotExist) {
-		return nil
-	}
+	c.kept, err = home.ReadIfAny[keptTrust](c.trustFile())
 	return err
 }
 

@@ -1,8 +1,6 @@
 package client
 
 import (
-	"errors"
-	"os"
 	"path/filepath"
 
 	"github.com/perch/perch/client/internal/home"
@@ -12,14 +10,6 @@ import (
 // revokedFile is where a journal's folder lists the senders known to be revoked.
 func (c *Client) revokedFile(session string) string {
 	return filepath.Join(c.journalDir(session), "revoked.json")
-}
-
-func (c *Client) readRevoked(session string) ([]string, error) {
-	revoked, err := home.Read[[]string](c.revokedFile(session))
-	if errors.Is(err, os.ErrNotExist) {
-		return nil, nil
-	}
-	return revoked, err
 }
 
 // noteRevoked refuses a sender from now on, in later runs too.

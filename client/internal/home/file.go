@@ -34,6 +34,15 @@ func Read[T any](path string) (T, error) {
 	return file.Data, nil
 }
 
+// ReadIfAny is Read for a file that need not exist.
+func ReadIfAny[T any](path string) (T, error) {
+	data, err := Read[T](path)
+	if errors.Is(err, os.ErrNotExist) {
+		err = nil
+	}
+	return data, err
+}
+
 // Write replaces a file, all at once and durably.
 func Write[T any](path string, data T) error { return publish(path, data, os.Rename) }
 

@@ -125,9 +125,5 @@ func (h Home) SaveLogin(device Device) error {
 // OwnDevices returns the id of every login that this folder has had. A relay goes
 // on listing one that was replaced or forgotten.
 func (h Home) OwnDevices() ([]string, error) {
-	own, err := Read[[]string](h.Path("own-devices.json"))
-	if errors.Is(err, os.ErrNotExist) {
-		return nil, nil
-	}
-	return own, err
+	return ReadIfAny[[]string](h.Path("own-devices.json"))
 }
