@@ -10,8 +10,10 @@ import (
 	"time"
 
 	"github.com/perch/perch/client"
+	"github.com/perch/perch/client/internal/conn"
 	"github.com/perch/perch/internal/testkit/process"
 	"github.com/perch/perch/internal/testkit/proxy"
+	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 	"github.com/perch/perch/relay"
 )
@@ -126,6 +128,19 @@ func (p *puppet) end() error {
 	return err
 }
 
+func (s *stage) awaitConnected(p *puppet) {
+	s.Helper()
+	s.await("the host to connect", func() bool { return p.latestStatus().Connected })
+}
+
+// finish ends a session, all of which must reach the relay. A host that has ended
+// waits only a few seconds for a first connection.
+func (s *stage) finish(p *puppet) {
+	s.Helper()
+	s.awaitConnected(p)
+	must(0, p.end())
+}
+
 func (s *stage) hostOn(c *client.Client, options client.HostOptions) *puppet {
 	ctx, stop := context.WithCancel(context.Background())
 	p := &puppet{stop: stop, started: make(chan struct{})}
@@ -170,7 +185,15 @@ func (s *stage) watch(session string, options client.WatchOptions) *spectator {
 			v.events, v.resets = nil, v.resets+1
 		}
 	}
-	v.Viewer = must(must(s.client.Resolve(s.ctx(), session)).Watch(s.ctx(), options))
+	// A viewer waits only a few seconds for a host that is on its way.
+	s.await("the relay to know the session", func() bool {
+		viewer, err := must(s.client.Resolve(s.ctx(), session)).Watch(s.ctx(), options)
+		if conn.Because(err, relayv1.Refusal_REASON_NOT_FOUND) {
+			return false
+		}
+		v.Viewer = must(viewer, err)
+		return true
+	})
 	s.Cleanup(v.Close)
 	return v
 }

@@ -25,7 +25,7 @@ func TestAnOldCopyOfTheJournalGoesOnAsANewSession(t *testing.T) {
 	first := s.host()
 	id := first.host.ID()
 	first.Reply("shared")
-	must("", first.end())
+	s.finish(first)
 	copied := s.copyHome()
 	original := s.hostOn(s.client, client.HostOptions{Continue: true})
 	original.Reply("original")
@@ -50,13 +50,13 @@ func TestAnOldCopyOfTheJournalGoesOnAsANewSession(t *testing.T) {
 func TestAnotherHistoryUnderTheCursorGivesAResetNotASplice(t *testing.T) {
 	s := newStage(t)
 	first := s.host()
-	must("", first.end())
+	s.finish(first)
 	copied := s.copyHome()
 	original := s.hostOn(s.client, client.HostOptions{Continue: true})
 	original.Reply("original")
 	v := s.watch(first.host.ID(), client.WatchOptions{From: 1})
 	s.awaitReply(v, "original")
-	must("", original.end())
+	s.finish(original)
 
 	s.stopRelay()
 	os.RemoveAll(filepath.Join(s.config.DataDir, "events"))
@@ -87,7 +87,7 @@ func TestAPromptWaitsInTheInboxForAContinuedSession(t *testing.T) {
 	first := s.host()
 	v := s.watch(first.host.ID(), client.WatchOptions{From: 1})
 	must(v.Do(s.ctx(), prompt("before")))
-	must("", first.end())
+	s.finish(first)
 	pending := must(v.Submit(prompt("meanwhile")))
 
 	second := s.hostOn(s.client, client.HostOptions{Continue: true})
@@ -104,6 +104,7 @@ func TestASessionThatEndsOfflineIsUploadedBySync(t *testing.T) {
 	agent.Reply("offline")
 	must(agent.host.Do(s.ctx(), prompt("from the keyboard")))
 	s.await("the prompt", func() bool { return len(agent.heard()) == 1 })
+	s.await("the outage", func() bool { return agent.latestStatus().Problem != nil })
 	if err := agent.end(); !errors.Is(err, client.ErrUnsynced) || !strings.Contains(agent.latestStatus().Problem.Error(), "cannot reach the relay") {
 		t.Fatalf("ended with %v, after %v", err, agent.latestStatus().Problem)
 	}
@@ -137,7 +138,7 @@ func TestImportedHistoryComesBeforeLiveEventsEvenPastTheBudget(t *testing.T) {
 		}
 	}()
 	<-reported
-	must("", agent.end())
+	s.finish(agent)
 
 	v := s.watch(agent.host.ID(), client.WatchOptions{From: 1})
 	s.await("the end", func() bool { return len(v.replies()) == len(want) })
@@ -191,7 +192,7 @@ func (missingAgent) Start(context.Context, *client.Session) error {
 func TestAFailedStartDoesNotHideTheFoldersSession(t *testing.T) {
 	s := newStage(t)
 	first := s.host()
-	must("", first.end())
+	s.finish(first)
 	if code, err := must(s.client.Host(s.ctx(), missingAgent{}, client.HostOptions{Folder: s.folder})).Wait(); code != 1 || err == nil {
 		t.Fatalf("the failed start gave %d, %v", code, err)
 	}

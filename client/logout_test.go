@@ -40,7 +40,7 @@ func TestLogoutRemovesTheKeyUnlessItIsTheOnlyCopy(t *testing.T) {
 	earlier := s.hostOn(s.open(lent), client.HostOptions{})
 	earlier.Describe(func(agent *sessionv1.Agent) { agent.ConversationId = "the agent's own" })
 	earlier.Reply("before")
-	must(0, earlier.end())
+	s.finish(earlier)
 	logOut(lent, client.LogoutOptions{}, true)
 	if keys := must(home.Home(lent).Keys()); slices.Index(keys, own) != 1 {
 		t.Errorf("the key from before pairing is at %d", slices.Index(keys, own))

@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/uuid"
 	"google.golang.org/grpc/metadata"
@@ -24,6 +25,7 @@ import (
 	"github.com/perch/perch/client/internal/seal"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
+	"github.com/perch/perch/relay"
 )
 
 // A bareLink sends whatever it is told to, with none of the SDK's own checks.
@@ -42,10 +44,12 @@ func (b bareLink) send(s *stage, command *sessionv1.Command) (_ *sessionv1.Recei
 	request := &relayv1.SendRequest{SessionId: b.ID, Command: &relayv1.Command{Id: id, ViewerId: viewer, Sealed: key.Seal(seal.Command(id), must(proto.Marshal(command)))}}
 	var reply sessionv1.Reply
 	used, err := b.relay.Try(s.ctx(), func(ctx context.Context, api relayv1.RelayServiceClient) error {
-		stream := must(api.Watch(ctx, &relayv1.WatchRequest{
+		stream, err := api.Watch(ctx, &relayv1.WatchRequest{
 			Protocol: &relayv1.Protocol{Version: relayv1.Version}, SessionId: b.ID, ViewerId: viewer, Start: &relayv1.WatchRequest_Tail{Tail: 1},
-		}))
-		_, err := stream.Recv()
+		})
+		if err == nil {
+			_, err = stream.Recv()
+		}
 		if err != nil {
 			return err
 		}
@@ -111,7 +115,8 @@ func TestEveryRoleAgainstEveryCommandOnEveryTransport(t *testing.T) {
 	}
 	for _, via := range []conn.Transport{conn.Direct, conn.Tunnel, connect} {
 		t.Run(string(via), func(t *testing.T) {
-			s := newStage(t)
+			// A bare link asks only once, so the host must not take a stall for a lost relay.
+			s := newStage(t, func(c *relay.Config) { c.Heartbeat = time.Minute })
 			address := s.proxy.URL()
 			if via == conn.Tunnel {
 				// It speaks only HTTP/1.1.
@@ -121,7 +126,7 @@ func TestEveryRoleAgainstEveryCommandOnEveryTransport(t *testing.T) {
 			}
 			for _, outboundOnly := range []bool{false, true} {
 				p := s.hostOn(s.client, client.HostOptions{OutboundOnly: outboundOnly})
-				s.await("the host", func() bool { return p.latestStatus().Connected })
+				s.awaitConnected(p)
 				var prompted []string
 				for role := view; role <= owner; role++ {
 					b := bareLink{Session: must(link.ParseSession(s.share(p, role).URL)), via: via}

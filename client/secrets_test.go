@@ -192,7 +192,7 @@ func TestAPauseDeniesWhatNobodyCanAnswerAndOutlastsItsRun(t *testing.T) {
 	if got := must(p.Ask(s.ctx(), permission("private request"))); got.GetOutcome() != sessionv1.Resolution_OUTCOME_DENIED {
 		t.Errorf("got %v", got)
 	}
-	must(0, p.end())
+	s.finish(p)
 
 	p = s.hostOn(s.client, client.HostOptions{Continue: true})
 	p.Import(slices.Values([]*sessionv1.Event{toolCall("old", "private history")}))
@@ -214,7 +214,7 @@ func TestNoLaterImportFillsInAPause(t *testing.T) {
 	resume("private, in another conversation")
 	for _, endsPaused := range []bool{false, true, false} {
 		p.host.SetPaused(endsPaused)
-		must(0, p.end())
+		s.finish(p)
 		p = s.hostOn(s.client, client.HostOptions{Continue: true})
 		p.host.SetPaused(false)
 		resume("private, at the start of a run")

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -28,6 +29,7 @@ type laxRelay struct {
 	relayv1.UnimplementedRelayServiceServer
 	deliveries chan *relayv1.Delivery
 	frames     chan *relayv1.WatchResponse
+	hosts      atomic.Int32
 }
 
 func (*laxRelay) IssueToken(context.Context, *relayv1.IssueTokenRequest) (*relayv1.IssueTokenResponse, error) {
@@ -35,6 +37,8 @@ func (*laxRelay) IssueToken(context.Context, *relayv1.IssueTokenRequest) (*relay
 }
 
 func (r *laxRelay) Host(stream relayv1.RelayService_HostServer) error {
+	r.hosts.Add(1)
+	defer r.hosts.Add(-1)
 	stored := make(chan uint64)
 	go func() {
 		defer close(stored)
@@ -164,7 +168,8 @@ func TestTheHostTrustsNoRelayWithCommands(t *testing.T) {
 		t.Errorf("the agent heard %q and %d decisions; %d commands were unreadable", got, len(decided), p.host.Unreadable())
 	}
 
-	must(0, p.end())
+	s.finish(p)
+	s.await("the old stream to stop taking deliveries", func() bool { return lax.hosts.Load() == 0 })
 	p = s.hostOn(s.client, client.HostOptions{Continue: true})
 	deliver(genuine, from(revoked, prompt("revoked, after a restart")), from(guest, prompt("last")))
 	s.await("the last prompt", func() bool { return slices.Contains(p.heard(), "last") })

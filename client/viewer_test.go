@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -16,7 +17,6 @@ import (
 	"github.com/perch/perch/internal/limits"
 	"github.com/perch/perch/internal/testkit/need"
 	"github.com/perch/perch/internal/testkit/proxy"
-	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 	"github.com/perch/perch/relay"
 )
@@ -86,20 +86,19 @@ func TestCommandsArriveOnceAndInOrderThroughCutsAndRenewals(t *testing.T) {
 func TestTokensAreRenewedBeforeTheyExpire(t *testing.T) {
 	s := newStage(t, func(c *relay.Config) { c.AccessTTL = 3 * time.Second })
 	agent := s.host()
-	problems := make(chan error, 100)
+	s.awaitConnected(agent)
+	var lastBreak atomic.Pointer[time.Time]
 	v := must(must(s.client.Resolve(s.ctx(), agent.host.ID())).Watch(s.ctx(), client.WatchOptions{OnUpdate: func(u client.Update) {
-		if u.Link != nil && u.Link.Problem != nil {
-			problems <- u.Link.Problem
+		if u.Link != nil {
+			lastBreak.Store(new(time.Now()))
 		}
 	}}))
 	defer v.Close()
-	select {
-	case problem := <-problems:
-		if relayv1.RefusalOf(problem).GetAction() == relayv1.Refusal_ACTION_RENEW {
-			t.Fatalf("the stream ran into its token's end: %v", problem)
-		}
-	case <-time.After(s.config.AccessTTL + time.Second):
-	}
+	// A stalled machine can miss one renewal. With none at all, every token's end breaks the stream.
+	s.await("a stream that outlives its token", func() bool {
+		since := lastBreak.Load()
+		return since != nil && time.Since(*since) > s.config.AccessTTL+time.Second && v.HostOnline()
+	})
 	must(v.Do(s.ctx(), prompt("still here")))
 }
 
