@@ -246,6 +246,8 @@ func TestARunningNodeStopsAtANewerFormatUntilItIsGone(t *testing.T) {
 	}
 	equal(r, "the head", r.redis.Do("HGET", "perch:session:{"+s.id+"}:meta", "seq"), "3")
 
+	// The check must also get a new connection through.
+	r.redis.Do("CLIENT", "KILL", "TYPE", "normal")
 	r.redis.Do("SET", "perch:format", "1")
 	r.await("the nodes to be ready", func() bool { return r.a.isReady() && r.b.isReady() })
 	s.resumeAfter(3)
@@ -400,6 +402,40 @@ func TestARevocationThatRedisLosesIsMadeAgain(t *testing.T) {
 	r.await("the link to be refused", func() bool { return outcome(second(r.issue(link, "", nil))) == "BAD_CREDENTIAL" })
 	r.refused(second(watchGRPC(r, r.b, token, s.from(1))), "BAD_CREDENTIAL")
 	r.token(s.by)
+}
+
+func TestARevocationIsNotReportedDoneUntilAReplicaHasIt(t *testing.T) {
+	r := onRedis(t, relay.Config{})
+	s, replica, path := r.session(), redistest.Start(t), proxy.Start(t, r.redis.Addr)
+	link, lost, account := s.link(relayv1.Role_ROLE_VIEW, time.Hour), r.device("ann"), r.token(s.by)
+	// Redis would otherwise give the replica up after a minute.
+	r.redis.Do("CONFIG", "SET", "repl-timeout", 3600)
+	host, port, _ := net.SplitHostPort(path.Addr())
+	replica.Do("REPLICAOF", host, port)
+	r.await("the replica to follow", func() bool { return replica.Do("EXISTS", "perch:user:ann") == int64(1) })
+	r.await("the master to list it", func() bool { return strings.Contains(r.redis.Do("INFO", "replication").(string), "state=online") })
+	revoke := func() []error {
+		return []error{
+			second(r.a.RevokeLinks(r.as(s.owner), &relayv1.RevokeLinksRequest{SessionId: s.id, LinkId: link.sender.GetId()})),
+			r.revokeDevice(s.by, lost),
+			second(r.a.ResetKey(r.as(account), &relayv1.ResetKeyRequest{KeyFingerprint: fingerprint("new")})),
+			second(r.a.DeleteSession(r.as(s.owner), &relayv1.DeleteSessionRequest{SessionId: s.id})),
+		}
+	}
+
+	path.Stall(proxy.All)
+	for _, err := range revoke() {
+		r.refused(err, "UNAVAILABLE")
+		equal(r, err.Error()+" names the cause", strings.Contains(err.Error(), "no replica"), true)
+	}
+	for _, revoked := range []holder{link, lost} {
+		r.refused(second(r.issue(revoked, "", nil)), "BAD_CREDENTIAL")
+	}
+	path.Heal()
+	r.await("a repeat to succeed", func() bool { return errors.Join(revoke()...) == nil })
+	for _, revoked := range []holder{link, lost} {
+		r.ok(replica.Client.ZScore(r.as(""), "perch:revoked", revoked.sender.GetId()).Err())
+	}
 }
 
 func TestHeavyARevocationOutlivesAFailover(t *testing.T) {

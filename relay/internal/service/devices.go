@@ -93,11 +93,16 @@ func (s *Service) RevokeDevice(ctx context.Context, request *relayv1.RevokeDevic
 	if err := s.rates.denials.Allow(grant.Sender.GetId()); err != nil {
 		return nil, err
 	}
-	if !hasDevice(user, id) {
-		return &relayv1.RevokeDeviceResponse{}, s.denyUnknown(ctx, devicesOf(grant.User), id, "you have no such device; perch devices lists them")
+	if hasDevice(user, id) {
+		// A device that signs out could not repeat a call that was cut short.
+		err = s.revokeDevices(context.WithoutCancel(ctx), grant.User, []string{id}, grant.Sender.GetId())
+	} else {
+		err = s.denyUnknown(ctx, devicesOf(grant.User), id, "you have no such device; perch devices lists them")
 	}
-	// A device that signs out could not repeat a call that was cut short.
-	return &relayv1.RevokeDeviceResponse{}, s.revokeDevices(context.WithoutCancel(ctx), grant.User, []string{id}, grant.Sender.GetId())
+	if id != grant.Sender.GetId() {
+		err = s.confirmRevoked(ctx, err)
+	}
+	return &relayv1.RevokeDeviceResponse{}, err
 }
 
 // revokeDevices revokes devices and the links that they made. They leave the
@@ -136,7 +141,7 @@ func (s *Service) ResetKey(ctx context.Context, request *relayv1.ResetKeyRequest
 	if !bytes.Equal(user.Fingerprint, request.GetKeyFingerprint()) {
 		response.Revoked, err = s.resetKey(ctx, grant.User, grant.Sender.GetId(), request.GetKeyFingerprint())
 	}
-	return response, err
+	return response, s.confirmRevoked(ctx, err)
 }
 
 // resetKey revokes every device but one, and then changes the key. It goes round

@@ -119,7 +119,7 @@ func (s *Service) RevokeLinks(ctx context.Context, request *relayv1.RevokeLinksR
 	if id != "" && len(revoked) == 0 {
 		err = s.denyUnknown(ctx, in, id, "the session has no live link "+id+"; if it ever had, that link no longer works")
 	}
-	return &relayv1.RevokeLinksResponse{LinkIds: revoked}, err
+	return &relayv1.RevokeLinksResponse{LinkIds: revoked}, s.confirmRevoked(ctx, err)
 }
 
 // revokeLinks revokes those of a session's recorded links that are chosen.

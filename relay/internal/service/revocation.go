@@ -102,6 +102,19 @@ func (s *Service) revoke(ctx context.Context, c *relayv1.Credential) error {
 	return s.Store.Revoke(ctx, c, s.AccessTTL+24*time.Hour)
 }
 
+// confirmRevoked ends a call that has revoked, unless it has failed already. While a
+// failover could undo the work, the caller is told to repeat it, perhaps on a new master.
+func (s *Service) confirmRevoked(ctx context.Context, err error) error {
+	if err != nil {
+		return err
+	}
+	if confirmed, err := s.Store.Confirm(ctx); confirmed || err != nil {
+		return err
+	}
+	return relayv1.Refuse(relayv1.Refusal_REASON_UNAVAILABLE,
+		"access is revoked for now, but no replica of the relay's store has confirmed it, so a failover could undo it; try again")
+}
+
 // deny is revoke for a name that has no record.
 func (s *Service) deny(ctx context.Context, name string) error {
 	return s.revoke(ctx, &relayv1.Credential{Sender: &relayv1.Sender{Id: name}})

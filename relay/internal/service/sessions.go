@@ -79,7 +79,7 @@ func (s *Service) DeleteSession(ctx context.Context, request *relayv1.DeleteSess
 	if err := s.rates.denials.Allow(grant.Sender.GetId()); err != nil {
 		return nil, err
 	}
-	return &relayv1.DeleteSessionResponse{}, s.deleteSession(ctx, grant.Session, grant.User, grant.Sender.GetId())
+	return &relayv1.DeleteSessionResponse{}, s.confirmRevoked(ctx, s.deleteSession(ctx, grant.Session, grant.User, grant.Sender.GetId()))
 }
 
 func (s *Service) deleteSession(ctx context.Context, session, user, by string) error {

@@ -218,6 +218,9 @@ type Accounts interface {
 	Links(ctx context.Context, session string) ([]*relayv1.Credential, error)
 	// Revoke deletes a record, and remembers its id for a time.
 	Revoke(ctx context.Context, c *relayv1.Credential, remember time.Duration) error
+	// Confirm reports whether a replica has the revocations made so far, or there is
+	// no replica to ask.
+	Confirm(ctx context.Context) (bool, error)
 	// Revoked reports whether any of the ids is remembered as revoked.
 	Revoked(ctx context.Context, ids ...string) (bool, error)
 	// Revocations returns the ids that were revoked within the given time.

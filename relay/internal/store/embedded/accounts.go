@@ -92,6 +92,9 @@ func (s *Store) Revoke(_ context.Context, c *relayv1.Credential, remember time.D
 	})
 }
 
+// Confirm implements store.Accounts.
+func (*Store) Confirm(context.Context) (bool, error) { return true, nil }
+
 // Revoked implements store.Accounts.
 func (s *Store) Revoked(_ context.Context, ids ...string) (revoked bool, err error) {
 	err = s.accounts.View(func(tx *bolt.Tx) error {

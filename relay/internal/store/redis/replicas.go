@@ -20,20 +20,42 @@ const (
 func (s *Store) replicated(ctx context.Context, script *goredis.Script, key string, args ...any) *goredis.Cmd {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	if master := s.masterWithReplicas(ctx, key); master != nil {
-		// WAIT covers only the writes of its own connection.
-		pipe := master.Pipeline()
-		write, wait := script.Eval(ctx, pipe, []string{key}, args...), pipe.Do(ctx, "WAIT", 1, replicaWait.Milliseconds())
-		if _, err := pipe.Exec(ctx); err == nil {
-			if number(wait.Val()) == 0 {
-				s.lagUntil.Store(time.Now().Add(lagPause).UnixMilli())
-				s.log.Warn("no replica of Redis has confirmed a change to an account, so a failover now could undo it")
+	if time.Now().UnixMilli() >= s.lagUntil.Load() {
+		if master := s.masterWithReplicas(ctx, key); master != nil {
+			// After an error, the plain call follows a slot that has moved, and names it.
+			if write, _, err := s.writeAndWait(ctx, master, script, key, args...); err == nil {
+				return write
 			}
-			return write
 		}
-		// The plain call follows a slot that has moved, and names any error.
 	}
 	return script.Run(ctx, s.redis, []string{key}, args...)
+}
+
+// Confirm implements store.Accounts. A replica that has a later write has them all.
+func (s *Store) Confirm(ctx context.Context) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, callTimeout)
+	defer cancel()
+	key := s.prefix + "revoked"
+	master := s.masterWithReplicas(ctx, key)
+	if master == nil {
+		return true, nil
+	}
+	_, confirmed, err := s.writeAndWait(ctx, master, s.lua.stir, key)
+	return confirmed, err
+}
+
+func (s *Store) writeAndWait(ctx context.Context, master *goredis.Client, script *goredis.Script, key string, args ...any) (write *goredis.Cmd, confirmed bool, err error) {
+	// WAIT covers only the writes of its own connection.
+	pipe := master.Pipeline()
+	write, wait := script.Eval(ctx, pipe, []string{key}, args...), pipe.Do(ctx, "WAIT", 1, replicaWait.Milliseconds())
+	if _, err := pipe.Exec(ctx); err != nil {
+		return nil, false, err
+	}
+	if confirmed = number(wait.Val()) > 0; !confirmed {
+		s.lagUntil.Store(time.Now().Add(lagPause).UnixMilli())
+		s.log.Warn("no replica of Redis has confirmed a change to an account, so a failover now could undo it")
+	}
+	return write, confirmed, nil
 }
 
 // masterWithReplicas returns nil if a key's server has no replica to wait for, or
@@ -44,7 +66,7 @@ func (s *Store) masterWithReplicas(ctx context.Context, key string) *goredis.Cli
 		master, _ = shards.MasterForKey(ctx, key)
 	}
 	// A shard's own client does not pass the format's gate.
-	if master == nil || s.format.refusal(ctx) != nil || time.Now().UnixMilli() < s.lagUntil.Load() {
+	if master == nil || s.format.refusal(ctx) != nil {
 		return nil
 	}
 	// A master answers with its role, its offset and its replicas.
