@@ -2,8 +2,11 @@ package relay_test
 
 import (
 	"bytes"
+	"encoding/binary"
 	"io"
+	"net/http"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -11,6 +14,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
 
+	"github.com/perch/perch/internal/limits"
+	"github.com/perch/perch/internal/testkit/need"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	"github.com/perch/perch/relay"
 	"github.com/perch/perch/relay/internal/service"
@@ -105,4 +110,43 @@ func TestALinkHasFewLateCommandsFromAllAddressesAndTransports(t *testing.T) {
 		late = append(late, post(), r.begin(r.a, "Send", guest, "192.0.2.1", s.command("slow")), r.begin(inside, "Send", guest, "192.0.2.3", s.command("slow")))
 	}
 	r.expectExtraCut(late, spared)
+}
+
+// It measures the heap, so nothing runs beside it.
+func TestHeavyHalfSentMessagesHoldLittleMemory(t *testing.T) {
+	need.Heavy(t)
+	const calls, sent = 100, 4 << 20
+	// A gRPC message starts with a flag and its length.
+	half := append(binary.BigEndian.AppendUint32([]byte{0}, limits.Command), make([]byte, sent)...)
+	for call, role := range map[string]relayv1.Role{"History": relayv1.Role_ROLE_VIEW, "Send": relayv1.Role_ROLE_PROMPT} {
+		t.Run(call, func(t *testing.T) {
+			r := newRig(t, relay.Config{DataDir: t.TempDir()})
+			r.a = r.start(r.config)
+			r.b = r.a
+			s, client := r.session(), &http.Transport{Protocols: &http.Protocols{}}
+			client.Protocols.SetUnencryptedHTTP2(true)
+			r.Cleanup(client.CloseIdleConnections)
+			token, before := r.token(s.link(role, time.Hour)), heap()
+			var senders, answers sync.WaitGroup
+			r.Cleanup(answers.Wait)
+			for range calls {
+				body, hold := io.Pipe()
+				r.Cleanup(func() { hold.Close() })
+				request, err := http.NewRequestWithContext(r.as(""), http.MethodPost, "http://"+r.a.addr+servicePath+call, body)
+				r.ok(err)
+				request.Header = headerOf([]string{"Content-Type", "application/grpc", "Authorization", "Bearer " + token})
+				senders.Go(func() { hold.Write(half) })
+				answers.Go(func() {
+					if response, err := client.RoundTrip(request); err == nil {
+						response.Body.Close()
+					}
+				})
+			}
+			senders.Wait()
+			r.await("all but a few to be cut", func() bool { return r.a.metric(requestsCut) >= calls-lateRoom })
+			r.await("their memory to be free", func() bool { return heap()-before < 2*lateRoom*sent })
+			t.Logf("%d calls hold %d MiB", calls, (heap()-before)>>20)
+			r.all("the owner's command", s.everyWay("Send", s.owner, s.command("hello")), "OK")
+		})
+	}
 }
