@@ -24,14 +24,16 @@ on another machine that hosted the session, from which perch sync would bring it
 	cmd.Flags().BoolVar(&relayOnly, "relay-only", false, "remove only the relay's copy and links; perch sync brings the copy back")
 	cmd.MarkFlagsMutuallyExclusive("disk-only", "relay-only")
 	return oneShot(cmd, relayTimeout, func(ctx context.Context, args []string) (err error) {
-		session := args[0]
+		session, removed := args[0], "session"
 		if err := a.open(); err != nil {
 			return err
 		}
 		switch {
 		case diskOnly:
+			removed = "this machine's journal of session"
 			session, err = a.client.RemoveJournal(session)
 		case relayOnly:
+			removed = "the relay's copy of session"
 			session, err = a.client.RemoveFromRelay(ctx, session)
 		default:
 			session, err = a.client.Remove(ctx, session)
@@ -39,7 +41,7 @@ on another machine that hosted the session, from which perch sync would bring it
 		if errors.Is(err, client.ErrHosted) {
 			return fmt.Errorf("session %s is running; stop it first", session)
 		} else if err == nil {
-			a.say("removed session %s", session)
+			a.say("removed %s %s", removed, session)
 		}
 		return err
 	})
