@@ -104,7 +104,7 @@ func TestHeavyCurlAndGrpcurlReadASessionAsTheDocsSay(t *testing.T) {
 	m.Run("send", session, "grüße")
 	watch.Prints(`"reply".*grüße`)
 
-	const page = "other-clients.md"
+	const page = "protocol.md"
 	script := command(t, "bash", "-eu", "-c", documented(t, page, "ListSessions")+documented(t, page, "sse/watch"))
 	script.Env = append(script.Env, "RELAY=https://"+relay.address, "PERCH_HOME="+m.Home, "LINK="+m.Run("share", session),
 		"CURL_CA_BUNDLE="+ca.file, "SSL_CERT_FILE="+ca.file)

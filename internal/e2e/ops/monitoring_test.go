@@ -27,13 +27,12 @@ func dashboardQueries(t *testing.T) (queries []string) {
 	return queries
 }
 
-func TestAlertsDashboardAndDocsNameOnlyRealMetrics(t *testing.T) {
+func TestAlertsAndDashboardNameOnlyRealMetrics(t *testing.T) {
 	t.Parallel()
 	metrics := startNode(t, newAuthority(t).relayFlags()...).metrics()
 	for source, text := range map[string]string{
 		"the dashboard": strings.Join(dashboardQueries(t), "\n"),
 		"the alerts":    read(t, root, monitoring, "alerts.yaml"),
-		"the docs":      read(t, root, "docs/monitoring.md"),
 	} {
 		// Every name with an underscore, but for PromQL's own.
 		names := regexp.MustCompile(`\b[a-z]+(_[a-z]+)+\b`).FindAllString(strings.ReplaceAll(text, "histogram_quantile", ""), -1)
@@ -54,7 +53,7 @@ func TestHeavyPromtoolAcceptsTheMetricsRulesAndQueries(t *testing.T) {
 	promtool, dir := need.Program(t, "promtool"), t.TempDir()
 	run(t, startNode(t, newAuthority(t).relayFlags()...).metrics(), promtool, "check", "metrics").Succeeds()
 
-	run(t, "", "bash", "-ec", "cd "+dir+"\n"+adapt(t, documented(t, "monitoring.md", "sed -n"), "deploy/", root+"/deploy/")).Succeeds()
+	run(t, "", "bash", "-ec", "cd "+dir+"\n"+adapt(t, documented(t, "self-hosting.md", "sed -n"), "deploy/", root+"/deploy/")).Succeeds()
 	matches(t, run(t, "", promtool, "check", "rules", dir+"/perch.rules.yaml").Succeeds(), `SUCCESS: [1-9]\d* rules`)
 
 	rules := "groups:\n- name: dashboard\n  rules:\n"
