@@ -121,7 +121,6 @@ test("home asks less and less while nothing happens, and nothing while it is hid
   await page.clock.install();
   await pair(page, world);
   await expect(page.getByText("No sessions yet")).toBeVisible();
-  await page.clock.pauseAt(await page.evaluate(() => Date.now() + 60_000));
   // Counted in the page, so that the count is right as soon as its clock has moved.
   const calls = await page.evaluateHandle(() => {
     const count = { made: 0, open: 0 };
@@ -136,6 +135,7 @@ test("home asks less and less while nothing happens, and nothing while it is hid
     };
     return count;
   });
+  await page.clock.pauseAt(await page.evaluate(() => Date.now() + 60_000));
   const callsIn = async (seconds: number) => {
     const before = (await calls.jsonValue()).made;
     for (let passed = 0; passed < seconds; passed += 2) {
@@ -155,7 +155,7 @@ test("home asks less and less while nothing happens, and nothing while it is hid
   await setHidden(true);
   const agent = await world.host("-title", "Began unseen");
   await agent.do({ startTurn: true });
-  await agent.relayed(3);
+  await expect.poll(() => world.sessions()).toMatchObject([{ status: "working" }]);
   expect(await callsIn(40)).toBe(0);
   await setHidden(false);
   await expect(page.getByRole("link", { name: "Began unseen" })).toContainText("Working");
@@ -229,8 +229,7 @@ test("an invite gives no keys, and somebody who lost every device starts again w
   page,
   world,
 }) => {
-  const agent = await world.host();
-  await agent.relayed(1);
+  await world.host();
   await page.goto(world.inBrowser(await world.invite()));
   await audit(page, "join");
   await button(page, "Sign in").click();

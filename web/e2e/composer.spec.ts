@@ -1,10 +1,22 @@
 import { randomBytes } from "node:crypto";
+import type { Page } from "@playwright/test";
 import { PNG } from "pngjs";
 import { limits } from "../src/protocol/limits";
 import { capable, picture } from "./rig/story";
 import { audit, button, composer, expect, openAsOwner, send, test, transcript } from "./rig/test";
 
 const steering = { describe: { capabilities: ["CAPABILITY_STEER"] } };
+
+/** Reloads once the page's writes have landed: a read waits for all that were begun before it. */
+async function reloadOnceSaved(page: Page): Promise<void> {
+  await page.evaluate(async () => {
+    const opening = indexedDB.open("perch:/");
+    await new Promise((onsuccess) => Object.assign(opening, { onsuccess }));
+    const counting = opening.result.transaction("records").objectStore("records").count();
+    await new Promise((onsuccess) => Object.assign(counting, { onsuccess }));
+  });
+  await page.reload();
+}
 
 test("prompts and a draft typed offline outlive the tab, and arrive once and in order", async ({
   page,
@@ -53,7 +65,7 @@ test("a message at the size limit arrives, and one past it is refused and kept, 
   const text = "界".repeat(100);
   await send(page, text);
   await expect(page.getByRole("alert")).toContainText("This is 1 KiB over the 8 MiB that a message can hold");
-  await page.reload();
+  await reloadOnceSaved(page);
   await expect(composer(page)).toHaveValue(text);
   await expect(page.locator(".composer .file")).toHaveText(["big.zip", "נתונים.zip"]);
   await send(page, "界");
@@ -64,7 +76,7 @@ test("a message at the size limit arrives, and one past it is refused and kept, 
     size,
     1,
   ]);
-  await page.reload();
+  await reloadOnceSaved(page);
   await expect(composer(page)).toHaveValue("");
   await expect(page.locator(".composer .file")).toHaveCount(0);
 });
@@ -133,11 +145,13 @@ test("an owner completes commands, attaches files, and picks model, mode and thi
   await page.getByLabel("Permission mode").selectOption("Plan only");
   await page.getByLabel("Thinking").selectOption("Thinking: off");
   await expect(page.locator(".select > .clip")).toHaveText(["Opus", "Plan only", "Thinking: off"]);
-  expect(agent.inputs).toMatchObject([
-    { setModel: { model: "opus" } },
-    { setPermissionMode: { mode: "plan" } },
-    { setMaxThinkingTokens: { tokens: 0 } },
-  ]);
+  await expect
+    .poll(() => agent.inputs)
+    .toMatchObject([
+      { setModel: { model: "opus" } },
+      { setPermissionMode: { mode: "plan" } },
+      { setMaxThinkingTokens: { tokens: 0 } },
+    ]);
 
   const files = page.locator("input[type=file]");
   await files.setInputFiles({ name: "huge.bin", mimeType: "application/zip", buffer: Buffer.alloc(9 << 20) });

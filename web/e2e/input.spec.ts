@@ -45,8 +45,8 @@ test("titles, names, prompts and replies in any script arrive exactly, and read 
   await composer(page).fill("شكراً!");
   const directions = (selector: string) =>
     page.locator(selector).evaluateAll((all) => all.map((one) => getComputedStyle(one).direction));
-  expect(await directions("h1, .bubble, .verdict bdi, textarea")).toEqual(Array(5).fill("rtl"));
-  expect(await directions(".markdown > *, .markdown code")).toEqual(["rtl", "ltr", "rtl", "ltr"]);
+  await expect.poll(() => directions("h1, .bubble, .verdict bdi, textarea")).toEqual(Array(5).fill("rtl"));
+  await expect.poll(() => directions(".markdown > *, .markdown code")).toEqual(["rtl", "ltr", "rtl", "ltr"]);
   await audit(page, "right-to-left");
   await pair(page, world);
   await expect(page.locator(".summary strong")).toHaveText(title);

@@ -31,6 +31,7 @@ test("a machine starts a session, holds the next at capacity, and resumes after 
   const boot = () => world.start("perch", ...daemonFlags, "--agent", "shell", "--max-sessions", "1");
   const daemon = boot();
   await pair(page, world);
+  await expect(region(page, "Machines").getByRole("link")).toBeVisible();
   await world.perch("start", "--title", "Tidy the checkout page");
   await expect(region(page, "Machines")).toContainText("At capacity");
   await expect(region(page, "Running").getByRole("link")).toHaveCount(1);
@@ -49,6 +50,8 @@ test("a machine starts a session, holds the next at capacity, and resumes after 
   await stopSession(page);
   await expect(region(page, "Earlier")).toContainText("Tidy the checkout page");
   await expect(region(page, "Current")).toContainText("Running");
+  // A first prompt that the kill forestalled would run after the resume, and ask.
+  await expect.poll(() => world.sessions()).toContainEqual(expect.objectContaining({ status: "waiting" }));
   await stop(daemon, "SIGKILL");
   await expect(page.getByText("This machine is offline")).toBeVisible();
   boot();

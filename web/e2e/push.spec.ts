@@ -63,16 +63,17 @@ test("a push is sealed, opens in the worker, leads to its session, and heals whe
 
   await (await world.host()).askToRun("first");
   await expect.poll(() => pushes).toMatchObject([{ path: "/1" }]);
+  const visit = () => Promise.all([page.waitForResponse("**/SetPush"), page.reload()]);
   await expect(async () => {
-    const registered = page.waitForResponse("**/SetPush");
-    await page.reload();
-    await registered;
+    await visit();
     await expect.poll(() => page.evaluate(() => localStorage.getItem("subscriptions")), { timeout: 2_000 }).toBe("2");
   }).toPass();
+  // The browser has a new subscription, and after this the relay has it too.
+  await visit();
 
   const watched = await world.host("-title", "Watched");
   await page.goto(`${world.secureOrigin}/s/${watched.session}`);
-  await expect(page.getByRole("banner")).toContainText("Ready");
+  await expect.poll(() => watched.ownerLooking).toBe(true);
   await watched.askToRun("seen at once");
   await expect(card(page)).toContainText("seen at once");
   const agent = await world.host("-title", "Secret title");

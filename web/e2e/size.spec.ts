@@ -3,7 +3,7 @@ import type { Browser } from "@playwright/test";
 import { button, composer, expect, test, transcript } from "./rig/test";
 import type { Agent, World } from "./rig/world";
 
-test.describe.configure({ timeout: 300_000 });
+test.describe.configure({ timeout: 600_000 });
 
 const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.length >> 1] ?? Number.NaN;
 

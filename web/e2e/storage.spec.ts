@@ -36,7 +36,6 @@ test("pairing again keeps the keys that only this browser has, and a revoked bro
   world,
 }) => {
   const agent = await world.host("-title", "Under the first key");
-  await agent.relayed(1);
   await agent.exit();
   await pair(page, world);
   // The computer loses its keys, and starts again with a new one.

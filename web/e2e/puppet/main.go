@@ -1,7 +1,8 @@
 // Puppet hosts an agent whose every move a browser test dictates, on the real SDK.
 //
 // It reads one order a line from stdin, as JSON, and prints "done" after each. It
-// also prints its session's id, and all that reaches the agent.
+// also prints its session's id, whether its owner is looking, and all that reaches
+// the agent.
 package main
 
 import (
@@ -47,6 +48,7 @@ func main() {
 	flag.BoolVar(&options.Continue, "continue", false, "take up the folder's last session")
 	relay := flag.String("relay", "", "another address of the relay")
 	flag.Parse()
+	options.OnStatus = func(status client.HostStatus) { report("ownerLooking", status.Audience.GetOwnerLooking()) }
 	device, err := client.Open(client.Options{RelayURL: *relay})
 	if err != nil {
 		log.Fatal(err)

@@ -2,14 +2,13 @@
 import { type ChildProcessWithoutNullStreams, execFile, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
-import { createServer } from "node:net";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { promisify } from "node:util";
 import { expect } from "@playwright/test";
 import { type Program, program } from "./build";
-import { listen, Wire } from "./proxy";
+import { Wire } from "./proxy";
 
 export interface Running {
   child: ChildProcessWithoutNullStreams;
@@ -25,9 +24,8 @@ export class World {
   readonly browserWire = new Wire();
   readonly hostWire = new Wire();
   private readonly running: Running[] = [];
-  private readonly env = { PATH: process.env.PATH, HOME: this.folder, PERCH_HOME: this.home };
+  private readonly env = { PATH: process.env.PATH, HOME: this.folder, PERCH_HOME: this.home, PERCH_TIMEOUT: "50s" };
   private relayFlags: string[] = [];
-  private relayPort = 0;
   private relay: Running | undefined;
 
   async open(): Promise<this> {
@@ -52,15 +50,9 @@ export class World {
   }
 
   async startRelay(...flags: string[]): Promise<void> {
-    if (!this.relayPort) {
-      const probe = createServer();
-      this.relayPort = await listen(probe);
-      await once(probe.close(), "close");
-    }
-    const address = `127.0.0.1:${this.relayPort}`;
     this.relayFlags = [
       "--listen",
-      address,
+      "127.0.0.1:0",
       "--public-url",
       this.secureOrigin,
       "--allow-host",
@@ -69,12 +61,12 @@ export class World {
       this.relayData,
       ...flags,
     ];
-    const relay = this.start("perch", "relay", ...this.relayFlags);
-    this.relay = relay;
-    const status = () => fetch(`http://${address}/`).then(({ status }) => status, relay.output);
-    await expect.poll(status, { intervals: [20] }).toBe(200);
-    this.browserWire.leadTo(this.relayPort);
-    this.hostWire.leadTo(this.relayPort);
+    this.relay = this.start("perch", "relay", ...this.relayFlags);
+    this.leadWiresTo(Number(await printed(this.relay, /(?<=msg=serving listen=127\.0\.0\.1:)\d+(?= )/)));
+  }
+
+  private leadWiresTo(port: number): void {
+    for (const wire of [this.browserWire, this.hostWire]) wire.leadTo(port);
   }
 
   get relayData(): string {
@@ -82,6 +74,8 @@ export class World {
   }
 
   async killRelay(): Promise<void> {
+    // Another test may be given its port.
+    this.leadWiresTo(0);
     if (this.relay) await stop(this.relay, "SIGKILL");
   }
 
@@ -129,7 +123,15 @@ export class World {
     if (!this.relay) await this.begin();
     const agent = new Agent(this, this.start("puppet", "-relay", `http://127.0.0.1:${this.hostWire.port}`, ...flags));
     await expect.poll(() => agent.session || agent.running.output(), { intervals: [20] }).toMatch(/^\w{32}$/);
+    // A command that comes sooner would wait only a few seconds for the host.
+    await agent.relayed(1);
     return agent;
+  }
+
+  /** The sessions that the relay has, as perch ls gives them. */
+  async sessions(): Promise<{ session: string; status: string; events: number }[]> {
+    const lines = (await this.perch("ls", "--json")).split("\n").filter(Boolean);
+    return lines.map((line) => JSON.parse(line));
   }
 
   async close(): Promise<void> {
@@ -163,6 +165,8 @@ export class Agent {
   /** The commands and the decisions that have reached the agent, in protojson. */
   readonly inputs: Json[] = [];
   readonly decisions: Json[] = [];
+  /** Whether the relay has told the host that its owner is looking. */
+  ownerLooking = false;
   private readonly waiting: (() => void)[] = [];
 
   constructor(
@@ -170,8 +174,9 @@ export class Agent {
     readonly running: Running,
   ) {
     createInterface(running.child.stdout).on("line", (line) => {
-      const { session, input, decision, done } = JSON.parse(line);
+      const { session, input, decision, done, ownerLooking } = JSON.parse(line);
       this.session ||= session ?? "";
+      this.ownerLooking = ownerLooking ?? this.ownerLooking;
       if (input) this.inputs.push(input);
       if (decision) this.decisions.push(decision);
       if (done) this.waiting.shift()?.();
@@ -207,11 +212,9 @@ export class Agent {
 
   /** Waits until the relay holds this many events. */
   async relayed(events: number): Promise<void> {
-    const count = async () => {
-      const lines = (await this.world.perch("ls", "--json")).split("\n").filter(Boolean);
-      return Number(lines.map((line) => JSON.parse(line)).find(({ session }) => session === this.session)?.events ?? 0);
-    };
-    await expect.poll(count, { timeout: 90_000 }).toBeGreaterThanOrEqual(events);
+    const count = async () =>
+      (await this.world.sessions()).find(({ session }) => session === this.session)?.events ?? 0;
+    await expect.poll(count, { intervals: [50], timeout: 90_000 }).toBeGreaterThanOrEqual(events);
   }
 
   exit(): Promise<void> {
