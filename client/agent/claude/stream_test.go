@@ -118,6 +118,7 @@ func TestWhatIsNotUnderstoodTakesNothingWithIt(t *testing.T) {
 		`{"type":"assistant","uuid":5,"usage":"lots","message":{"usage":[],"content":[{"type":"smell","text":{}},{"type":"text","text":"kept"}]}}`,
 		`{"type":"user","isSidechain":true,"message":{"content":"a subagent's task"}}`,
 		`{"type":"assistant","agent_id":"a1","message":{"content":[{"type":"text","text":"from a subagent"}]}}`,
+		`{"type":"assistant","isSidechain":true,"message":{"content":[{"type":"text","text":"from a nameless one"}]}}`,
 		`{"type":"result","subtype":"error_of_a_new_kind","errors":["out of tea",{"code":7}],"total_cost_usd":"free"}`,
 	} {
 		puppet.Say("%s", line)
@@ -127,14 +128,16 @@ func TestWhatIsNotUnderstoodTakesNothingWithIt(t *testing.T) {
 	}
 	puppet.Close()
 	hosted.Next(run.View, (*sessionv1.Event).GetEnd)
-	run.WantTalk("kept", "from a subagent")
+	run.WantTalk("kept", "from a subagent", "from a nameless one")
 	for _, want := range []string{"the roof is leaking", "a subagent's task", `skipped: 3 ("hologram", "invalid JSON", "smell")`} {
 		if !strings.Contains(notices(run), want) {
 			run.Fatalf("no notice says %s", want)
 		}
 	}
-	if !slices.ContainsFunc(run.Events(), func(e *sessionv1.Event) bool { return e.GetReply() != nil && e.GetParentId() == "a1" }) {
-		run.Fatalf("the subagent's reply has no parent")
+	for _, parent := range []string{"a1", "subagent"} {
+		if !slices.ContainsFunc(run.Events(), func(e *sessionv1.Event) bool { return e.GetReply() != nil && e.GetParentId() == parent }) {
+			run.Fatalf("no reply has the parent %q", parent)
+		}
 	}
 }
 

@@ -92,3 +92,10 @@ func TestAReasonThatCodexCannotTakeIsNotDroppedSilently(t *testing.T) {
 	run.Deny(run.NextRequest(), "wrong file")
 	hosted.Next(run.View, (*sessionv1.Event).GetNotice, func(n *sessionv1.Notice) bool { return strings.Contains(n.GetText(), "takes no reason") })
 }
+
+func TestAnyBytesSurvive(t *testing.T) {
+	session, run := hosted.Session(t)
+	hear(session, strings.Replace(oddMessages, "kept", "bad \xff byte, lone \\ud83d half, nul \\u0000", 1))
+	run.TurnEnds(sessionv1.TurnEnd_REASON_DONE)
+	run.WantTalk("bad \ufffd byte, lone \ufffd half, nul \x00")
+}
