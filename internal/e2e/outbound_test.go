@@ -1,0 +1,20 @@
+//go:build unix
+
+package e2e
+
+import "testing"
+
+func TestAnOutboundOnlyDemoIsSteeredAtItsKeyboardAlone(t *testing.T) {
+	t.Parallel()
+	mine := newMachine(t)
+	w := openWindow(t, mine, "demo", "--outbound-only")
+	id := mine.AwaitHost(w.shows(`/s/\w{32}`)[len("/s/"):])
+	w.keys("echo $((6 * 7))", "Enter")
+	w.shows("Allow Shell")
+	refused(t, mine.Start("send", id, "hello"), "outbound-only")
+	w.choose("Edit, then allow")
+	w.shows("Edit the command")
+	w.keys("1", "Enter")
+	w.shows(`Shell \(edited\) echo \$\(\(6 \* 7\)\)1 *\n +│ 421`)
+	w.stopHost()
+}
