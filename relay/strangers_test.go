@@ -150,3 +150,34 @@ func TestHeavyHalfSentMessagesHoldLittleMemory(t *testing.T) {
 		})
 	}
 }
+
+func TestHeavyAnAudienceThatArrivesAtOnceIsNotTakenForLate(t *testing.T) {
+	need.Heavy(t)
+	const viewers, connections = 10_000, 500
+	r := onDisk(t, relay.Config{})
+	s := r.session()
+	ctx := r.as(r.token(s.link(relayv1.Role_ROLE_VIEW, time.Hour)))
+	var clients []*node
+	for i := range connections {
+		clients = append(clients, r.via(r.a, r.a.addr))
+		r.ok(second(clients[i].DescribeRelay(ctx, &relayv1.DescribeRelayRequest{})))
+	}
+	var arrivals sync.WaitGroup
+	for i := range viewers {
+		arrivals.Go(func() {
+			for again := true; again; {
+				stream, err := clients[i%connections].Watch(ctx, s.from(1))
+				if err == nil {
+					_, err = stream.Recv()
+				}
+				again = outcome(err) == "BUSY"
+			}
+		})
+	}
+	arrivals.Wait()
+	equal(r, "the streams open", r.a.Streams(), viewers)
+	// A starved client can really be late.
+	if cut := r.a.metric(requestsCut); cut > viewers/100 {
+		r.Errorf("%v viewers had to try again", cut)
+	}
+}

@@ -94,7 +94,8 @@ func (s *Server) receiveHTTP(ctx context.Context, w http.ResponseWriter, r *http
 		}
 		_ = connOf(r).SetReadDeadline(time.Now().Add(s.commandWait))
 		tooLate = commandTooLate
-		s.seatCall(waiting, sender, endWait)
+		reading := s.seatCall(waiting, sender, endWait)
+		reading()
 	}
 	defer context.AfterFunc(waiting, func() { _ = connOf(r).SetReadDeadline(time.Now()) })()
 	encoded, err := io.ReadAll(body)

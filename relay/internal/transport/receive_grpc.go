@@ -19,6 +19,7 @@ type awaited struct {
 	// waiting ends when the request has come, or with the refusal that cuts it.
 	waiting context.Context
 	endWait context.CancelCauseFunc
+	reading func()
 	cutoff  *time.Timer
 	// noCommands refuses a command, unless the caller may send one.
 	noCommands error
@@ -44,7 +45,9 @@ func (s *Server) beginGRPC(ctx context.Context, call *tap.Info) (context.Context
 		// Their streams end only with the context that the call starts with.
 		ctx, cut = context.WithCancelCause(ctx)
 	}
-	s.seatCall(a.waiting, sender, cut)
+	if a.reading = s.seatCall(a.waiting, sender, cut); a.standard {
+		a.reading()
+	}
 	a.cutoff = time.AfterFunc(requestWait, func() { cut(requestTooLate()) })
 	return context.WithValue(ctx, awaitedKey{}, a), nil
 }
@@ -72,6 +75,7 @@ func (s *Server) receiveGRPC(ctx context.Context, call string, receive func(any)
 	}
 	go func() {
 		defer s.work.Done()
+		a.reading()
 		// The end of the call ends this too.
 		received <- receive(&encoded)
 	}()

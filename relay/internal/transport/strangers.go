@@ -139,8 +139,9 @@ func (s *Server) unseatIdleProxy(conn net.Conn, state http.ConnState) {
 }
 
 // seatCall counts a call for as long as waiting lasts: against its sender, or
-// with none against its address.
-func (s *Server) seatCall(waiting context.Context, sender string, cut func(error)) {
+// with none against its address. It can be late only from the call of reading, so
+// that a crowd is not cut for the time that it queues at a busy node.
+func (s *Server) seatCall(waiting context.Context, sender string, cut func(error)) (reading func()) {
 	from := caller{sender: sender}
 	if sender == "" {
 		from = callerAt(service.Address(waiting))
@@ -153,6 +154,8 @@ func (s *Server) seatCall(waiting context.Context, sender string, cut func(error
 		}
 	}
 	enter(s.calls)
-	late := time.AfterFunc(lateAfter, func() { enter(s.lateCalls) })
-	context.AfterFunc(waiting, func() { late.Stop() })
+	return sync.OnceFunc(func() {
+		late := time.AfterFunc(lateAfter, func() { enter(s.lateCalls) })
+		context.AfterFunc(waiting, func() { late.Stop() })
+	})
 }
