@@ -257,7 +257,9 @@ func TestViewersAreToldOfASilentHostAfterTwoHeartbeats(t *testing.T) {
 	r := onRedis(t, relay.Config{})
 	s := r.session()
 	meta := "perch:session:{" + s.id + "}:meta"
-	s.refill(story, 1, 1)
+	h := s.host(r.a, 1)
+	h.beat(story.Cursor(0))
+	h.stored(0)
 	field := func(name string) int64 {
 		value, err := r.redis.Client.HGet(r.as(""), meta, name).Int64()
 		r.ok(err)
@@ -271,7 +273,7 @@ func TestViewersAreToldOfASilentHostAfterTwoHeartbeats(t *testing.T) {
 		viewers.close()
 		r.await("the feed to close", func() bool { return r.b.metric("perch_watched_sessions") == 0 })
 		r.redis.Do("HSET", meta, "online", time.Now().Add(left).UnixMilli())
-		viewers = s.watchEveryWay(s.from(2))
+		viewers = s.watchEveryWay(s.from(1))
 		if slices.ContainsFunc(viewers, func(v *viewer) bool { return !v.opened.GetPresence().GetHostOnline() }) {
 			return errors.New("the host is offline already")
 		}
