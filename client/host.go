@@ -135,7 +135,7 @@ func (h *Host) run(ctx context.Context, agent Agent) {
 	h.closed = true
 	if err := h.session.journal.Close(); err != nil {
 		h.err = errors.Join(h.err, err)
-	} else if !flushed {
+	} else if !flushed && !h.session.journal.Meta().NeverRan {
 		h.err = errors.Join(h.err, ErrUnsynced)
 	}
 }

@@ -87,6 +87,7 @@ func TestAnUnreachableRelayEndsEveryOneShotCommand(t *testing.T) {
 	s := startSession(t, mine)
 	invite := relay.machine.With("PERCH_DATA="+relay.data+"\n").Run("relay", "invite", "ben")
 	relay.kill()
+	mistyped := mine.Start("run", "--json", "--", "no-such-agent")
 	var commands []*process.Process
 	for _, args := range [][]string{
 		{"ls"}, {"sync"}, {"login", invite}, {"watch", s.id}, {"send", s.id[:6], "hello"}, {"approve", s.id}, {"share", s.id}, {"unshare", s.id[:6]},
@@ -97,6 +98,8 @@ func TestAnUnreachableRelayEndsEveryOneShotCommand(t *testing.T) {
 		refused(t, command, "cannot reach the relay at "+relay.front.URL()+".*perch doctor")
 	}
 	commands[len(commands)-1].Says("revocation failed")
+	mistyped.Says("no-such-agent was not found")
+	wantIn(t, "what a host with no agent says", mistyped.Stderr(), "!perch sync")
 	relay.start()
 	newMachine(t).Run("login", invite)
 	refused(t, newMachine(t).Start("login", invite), "invite")
