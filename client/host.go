@@ -115,7 +115,10 @@ func (h *Host) run(ctx context.Context, agent Agent) {
 		if errors.As(h.err, &exit) {
 			h.exitCode = exit.ExitCode()
 		}
-		end.ExitCode, end.Message = int32(h.exitCode), h.err.Error()
+		// An agent that dies of being stopped has not failed.
+		if ctx.Err() == nil {
+			end.ExitCode, end.Message = int32(h.exitCode), h.err.Error()
+		}
 	}
 	h.session.awaitImport()
 	h.session.change(func(r *rules.Session) {

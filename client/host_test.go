@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -198,5 +199,33 @@ func TestAFailedStartDoesNotHideTheFoldersSession(t *testing.T) {
 	}
 	if id := s.hostOn(s.client, client.HostOptions{Continue: true}).host.ID(); id != first.host.ID() {
 		t.Errorf("continued %s, want %s", id, first.host.ID())
+	}
+}
+
+type agentThatDiesBadly struct{ *puppet }
+
+func (a agentThatDiesBadly) Wait() error {
+	return errors.Join(a.puppet.Wait(), errors.New("terminated"))
+}
+
+func TestStoppingAnAgentShowsViewersNoFailure(t *testing.T) {
+	s := newStage(t)
+	ctx, stop := context.WithCancel(s.ctx())
+	agent := agentThatDiesBadly{&puppet{started: make(chan struct{})}}
+	host := must(s.client.Host(ctx, agent, client.HostOptions{Folder: s.folder}))
+	viewer := s.watch(host.ID(), client.WatchOptions{From: 1})
+	stop()
+	if code, _ := host.Wait(); code != 1 {
+		t.Errorf("the host's own status is %d, want the agent's", code)
+	}
+	var end *sessionv1.End
+	s.await("the end", func() bool {
+		for _, event := range viewer.log() {
+			end = cmp.Or(event.GetEnd(), end)
+		}
+		return end != nil
+	})
+	if end.GetExitCode() != 0 || end.GetMessage() != "" {
+		t.Errorf("viewers were told %v", end)
 	}
 }

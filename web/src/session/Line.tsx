@@ -77,7 +77,8 @@ export function Line({ item }: { item: Item }) {
       );
     case "end": {
       const { exitCode } = body.value;
-      const title = exitCode ? `The agent exited with status ${exitCode}` : undefined;
+      const failure = text ? "The agent failed" : `The agent exited with status ${exitCode}`;
+      const title = exitCode ? failure : undefined;
       return (
         <>
           {(title || text) && <Note tone={exitCode ? "bad" : ""} icon="alert" title={title} text={text} />}

@@ -1282,8 +1282,9 @@ func (x *Divider) GetText() string {
 // End says that the agent has exited. It ends every draft, and only a state
 // follows it, unless the session is continued.
 type End struct {
-	state    protoimpl.MessageState `protogen:"open.v1"`
-	ExitCode int32                  `protobuf:"varint,1,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Zero also if the host stopped the agent.
+	ExitCode int32 `protobuf:"varint,1,opt,name=exit_code,json=exitCode,proto3" json:"exit_code,omitempty"`
 	// Why, if it failed: the error and the last lines of its stderr.
 	Message       string `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
 	unknownFields protoimpl.UnknownFields

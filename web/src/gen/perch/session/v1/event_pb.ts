@@ -677,6 +677,8 @@ export const Divider_KindSchema: GenEnum<Divider_Kind> = /*@__PURE__*/
  */
 export type End = Message<"perch.session.v1.End"> & {
   /**
+   * Zero also if the host stopped the agent.
+   *
    * @generated from field: int32 exit_code = 1;
    */
   exitCode: number;
