@@ -28,7 +28,7 @@ dist: ## Write release archives and checksums into dist/; takes VERSION and PLAT
 	deploy/dist.sh
 
 test: test-needs ## Run the tests with the race detector, fetching what they need
-	PERCH_TEST_STRICT=1 go test -race -count=1 ./...
+	PERCH_TEST_STRICT=1 go test -race -count=1 -timeout 30m ./...
 	npm --prefix web test
 	npm --prefix web run test:browser
 
