@@ -34,10 +34,11 @@ type hostStream struct {
 	inbox     *inbox // nil if the uplink only uploads
 
 	// The writer's.
-	sent     *relayv1.Cursor
-	beaten   uint64 // the number in the last heartbeat
-	drafts   drafts.Reader
-	restated time.Time
+	sent      *relayv1.Cursor
+	batchSize int
+	beaten    uint64 // the number in the last heartbeat
+	drafts    drafts.Reader
+	restated  time.Time
 
 	// From the reader to the writer.
 	mu      sync.Mutex
@@ -190,11 +191,12 @@ func (h *hostStream) nextBatch() (batch *relayv1.Append, err error) {
 		}
 		h.retention = 0
 	}
-	size := liveBatch
-	if from <= h.owed {
-		size = limits.Batch // A refill is soon over, and large batches halve its cost.
+	// Large batches halve a refill's cost. It starts small, so that a connection
+	// that is slow and short-lived still gets somewhere.
+	if h.batchSize = min(2*h.batchSize, limits.Batch); from > h.owed || h.batchSize == 0 {
+		h.batchSize = liveBatch
 	}
-	entries, err := h.journal.Read(from, size)
+	entries, err := h.journal.Read(from, h.batchSize)
 	if err != nil {
 		return nil, err
 	}

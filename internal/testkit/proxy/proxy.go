@@ -111,7 +111,7 @@ func (p *Proxy) Swallow() {
 	p.HalfOpen(All)
 }
 
-// Throttle limits what each client receives, in bytes a second, until Heal.
+// Throttle limits each direction of each connection, in bytes a second, until Heal.
 func (p *Proxy) Throttle(rate int) { p.change(func() { p.rate = rate }) }
 
 // DropReply forwards the next request that holds marker, in any case, and cuts
@@ -185,9 +185,9 @@ func (p *Proxy) pump(c *pipe, from, to net.Conn) {
 		}
 		if from == c.server && !cut {
 			p.down.Add(int64(n))
-			if rate > 0 {
-				time.Sleep(time.Duration(n) * time.Second / time.Duration(rate))
-			}
+		}
+		if rate > 0 {
+			time.Sleep(time.Duration(n) * time.Second / time.Duration(rate))
 		}
 		if err == nil && !cut {
 			_, err = to.Write(buffer[:n])

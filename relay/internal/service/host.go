@@ -11,7 +11,6 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/perch/perch/internal/limits"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	"github.com/perch/perch/relay/internal/auth"
 	"github.com/perch/perch/relay/internal/metrics"
@@ -21,6 +20,13 @@ import (
 
 // HelloWait is how long a new connection has to say who it is.
 const HelloWait = 10 * time.Second
+
+const (
+	looksPerBeat = 2
+	// silentBeats matters only behind a proxy that answers gRPC's pings by itself.
+	// Otherwise those find a dead connection much sooner.
+	silentBeats = 100
+)
 
 // hostStream is one connection of a host. A reader fills the backlog, a writer
 // empties it into the store, and a courier brings the host its commands and its
@@ -34,6 +40,8 @@ type hostStream struct {
 	backlog *backlog
 	// heard is whether a message has come since the last look.
 	heard atomic.Bool
+	// quietLooks counts the looks since the last that found one.
+	quietLooks atomic.Int32
 	// lost is set once the host has been sent a Resend.
 	lost    atomic.Bool
 	sending sync.Mutex
@@ -122,14 +130,14 @@ func (h *hostStream) leave(cause error) {
 		h.end(cause)
 		lease.Online = min(lease.Online, h.Heartbeat/3)
 	}
-	if errors.Is(context.Cause(h.ctx), errSilence) {
+	// One that fell silent is shown as offline already.
+	if !h.heard.Load() && h.quietLooks.Load() >= 2*looksPerBeat {
+		h.Metrics.Dropped(metrics.SilentHost)
 		return
 	}
 	// If this fails, the presence lapses by itself.
 	_, _ = h.Store.Touch(context.WithoutCancel(h.ctx), lease)
 }
-
-var errSilence = errors.New("the host fell silent")
 
 func (h *hostStream) read() {
 	for {
@@ -145,22 +153,26 @@ func (h *hostStream) read() {
 	}
 }
 
-// watchSilence ends a stream whose connection only looks alive.
+// watchSilence tells a quiet host that the relay is still there, and ends its stream
+// only much later. On a slow link one message can take many heartbeats to arrive,
+// and cutting it short would only make it start again.
 func (h *hostStream) watchSilence() {
-	const looks = 5
-	tick := time.Tick(limits.Silence(h.Heartbeat) / looks)
-	for quiet := 0; quiet < looks; {
+	patience := silentBeats * h.Heartbeat
+	cut := time.AfterFunc(patience, func() { h.end(silent()) })
+	defer cut.Stop()
+	for tick := time.Tick(h.Heartbeat / looksPerBeat); ; {
 		select {
 		case <-h.ctx.Done():
 			return
 		case <-tick:
 		}
-		if quiet++; h.heard.Swap(false) {
-			quiet = 0
+		if h.heard.Swap(false) {
+			h.quietLooks.Store(0)
+			cut.Reset(patience)
+		} else if h.quietLooks.Add(1) >= looksPerBeat {
+			_ = h.send(&relayv1.HostResponse{}) // The reader meets the same error.
 		}
 	}
-	h.Metrics.Dropped(metrics.SilentHost)
-	h.end(errors.Join(silent(), errSilence))
 }
 
 func (h *hostStream) send(response *relayv1.HostResponse) error {

@@ -917,7 +917,8 @@ func (x *HostHeartbeat) GetHead() *Cursor {
 	return nil
 }
 
-// HostResponse is a message to the host. The first is a welcome.
+// HostResponse is a message to the host. The first is a welcome. An empty one
+// says that the relay is still waiting for the host's next message.
 type HostResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Types that are valid to be assigned to Body:
@@ -1056,7 +1057,7 @@ type Welcome struct {
 	// what follows.
 	Head *Cursor `protobuf:"bytes,2,opt,name=head,proto3" json:"head,omitempty"`
 	// How often to send a heartbeat. After two and a half of these in silence,
-	// either side takes the other for gone.
+	// the host reconnects.
 	HeartbeatMs uint32 `protobuf:"varint,3,opt,name=heartbeat_ms,json=heartbeatMs,proto3" json:"heartbeat_ms,omitempty"`
 	// How much of a log the relay keeps.
 	RetentionBytes uint64 `protobuf:"varint,4,opt,name=retention_bytes,json=retentionBytes,proto3" json:"retention_bytes,omitempty"`

@@ -484,7 +484,8 @@ export const HostHeartbeatSchema: GenMessage<HostHeartbeat> = /*@__PURE__*/
   messageDesc(file_perch_relay_v1_relay, 11);
 
 /**
- * HostResponse is a message to the host. The first is a welcome.
+ * HostResponse is a message to the host. The first is a welcome. An empty one
+ * says that the relay is still waiting for the host's next message.
  *
  * @generated from message perch.relay.v1.HostResponse
  */
@@ -553,7 +554,7 @@ export type Welcome = Message<"perch.relay.v1.Welcome"> & {
 
   /**
    * How often to send a heartbeat. After two and a half of these in silence,
-   * either side takes the other for gone.
+   * the host reconnects.
    *
    * @generated from field: uint32 heartbeat_ms = 3;
    */
