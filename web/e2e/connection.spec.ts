@@ -40,6 +40,16 @@ test("a connection that goes silent is replaced", async ({ page, world }) => {
   await expect(page.getByText("Line 1 of")).toBeVisible();
 });
 
+test("an event that takes many heartbeats to download arrives", async ({ page, world }) => {
+  await world.begin("--heartbeat", "400ms");
+  const agent = await world.host();
+  await page.goto(await agent.link());
+  await expect(page.getByRole("banner")).toContainText("Ready");
+  world.browserWire.rate = 100_000;
+  await agent.do({ emit: { reply: { text: "word ".repeat(40_000) } } }, { fill: 1 });
+  await expect(page.getByText("Line 1 of")).toBeVisible();
+});
+
 test("a relay killed and emptied mid-turn leaves the transcript whole, and a waiting prompt arrives once", async ({
   page,
   world,

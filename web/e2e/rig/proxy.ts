@@ -1,5 +1,6 @@
 import { once } from "node:events";
 import { type AddressInfo, connect, createServer, type Server, type Socket } from "node:net";
+import { setTimeout } from "node:timers/promises";
 
 export async function listen(server: Server): Promise<number> {
   await once(server.listen(0, "127.0.0.1"), "listening");
@@ -11,6 +12,8 @@ export class Wire {
   port = 0;
   /** Bytes carried towards the client. */
   received = 0;
+  /** Bytes a second that each connection carries towards the client. */
+  rate = Number.POSITIVE_INFINITY;
   private up = true;
   private readonly sockets = new Set<Socket>();
   private readonly swallowed = new WeakSet<Socket>();
@@ -53,6 +56,7 @@ export class Wire {
       return;
     }
     const server = connect(this.target, "127.0.0.1");
+    let carried = Promise.resolve();
     for (const [from, to] of [
       [client, server],
       [server, client],
@@ -62,7 +66,8 @@ export class Wire {
       from.on("data", (data) => {
         if (this.swallowed.has(from)) return;
         if (from === server) this.received += data.length;
-        to.write(data);
+        if (from === client || this.rate === Number.POSITIVE_INFINITY) to.write(data);
+        else carried = carried.then(() => setTimeout((1000 * data.length) / this.rate)).then(() => void to.write(data));
       });
       from.on("close", () => {
         this.sockets.delete(from);

@@ -56,6 +56,9 @@ export class Relay {
     token?: string,
   ): Promise<MessageShape<O>> {
     const body = toBinary(method.input, create(method.input, request));
+    // A dead connection must not hold a call for ever, nor a slow one fail a photo or a page of history.
+    const stop = new AbortController();
+    let deadline = setTimeout(() => stop.abort(), 15_000 + Math.ceil(body.length / 20));
     try {
       const response = await fetch(new URL(`${method.parent.typeName}/${method.name}`, this.url), {
         method: "POST",
@@ -65,9 +68,10 @@ export class Relay {
           ...(token && { authorization: `Bearer ${token}` }),
         },
         body,
-        // A dead connection must not hold a call for ever, nor a slow one fail a photo.
-        signal: AbortSignal.timeout(15_000 + Math.ceil(body.length / 20)),
+        signal: stop.signal,
       });
+      clearTimeout(deadline);
+      deadline = setTimeout(() => stop.abort(), 90_000);
       if (!response.ok) throw await refusalIn(response);
       // A captive portal answers anything with a page, which must not pass for an empty reply.
       if (response.headers.get("content-type") !== "application/proto") throw new Error("not the relay");
@@ -75,6 +79,8 @@ export class Relay {
       return fromBinary(method.output, new Uint8Array(await response.arrayBuffer()));
     } catch (error) {
       throw Refusal.of(error);
+    } finally {
+      clearTimeout(deadline);
     }
   }
 

@@ -9,6 +9,7 @@ const protocolVersion = 1;
 const openingMs = 10_000;
 /** A connection that lasted this long was sound, so the back-off starts afresh. */
 const soundMs = 5_000;
+const mostSlack = 8;
 
 export interface StreamHandler {
   /** A frame, with events that follow the last with no gap or repeat. Throwing a Refusal ends the connection. */
@@ -25,6 +26,11 @@ export class Stream {
   private readonly backoff = new Backoff();
   private hangUp: (() => void) | undefined;
   private closed = false;
+  /**
+   * Stretches the wait for a frame. A browser cannot tell a dead link from a large frame on a
+   * slow one, and the same wait would cut that frame short on every connection.
+   */
+  private slack = 1;
 
   constructor(
     private readonly tokens: Tokens,
@@ -89,19 +95,26 @@ export class Stream {
       const end = ending(reject);
       const hangUp = ending(() => resolve());
       let silenceMs = openingMs;
+      const awaitFrame = () =>
+        setTimeout(() => {
+          this.slack = Math.min(2 * this.slack, mostSlack);
+          end();
+        }, silenceMs * this.slack);
       const drop = this.tokens.relay.watch(hello, {
         end,
         frame: (frame) => {
           const { notice } = frame;
           if (notice.case === "refusal") throw new Refusal(notice.value);
           if (notice.case === "opened") silenceMs = notice.value.heartbeatMs * 2.5 || openingMs;
+          // Notices may come ahead of the large frame, so they prove nothing.
+          if (frame.events.length > 0 || !notice.case) this.slack = Math.max(1, this.slack / 2);
           clearTimeout(watchdog);
-          watchdog = setTimeout(end, silenceMs);
+          watchdog = awaitFrame();
           this.advance(frame.events);
           this.handler.frame(frame, token);
         },
       });
-      let watchdog = setTimeout(end, silenceMs);
+      let watchdog = awaitFrame();
       const renewal = setTimeout(
         () => {
           this.tokens.discard(token);

@@ -1,1 +1,0 @@
-import{d as a,e as b}from"./chunk-2FG4M3C3.js";import"./chunk-WMMBYC5V.js";import"./chunk-NPTOJDU3.js";import"./chunk-2RLJBZAW.js";import"./chunk-LKSJHWAV.js";import"./chunk-3T2KOZ7Z.js";import"./chunk-7VQ3YV35.js";export{a as StopOrResume,b as ThroughDaemon};

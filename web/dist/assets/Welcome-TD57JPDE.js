@@ -1,1 +1,0 @@
-import{o as a,p as b,q as c}from"./chunk-XKKXIRBR.js";import"./chunk-E353XL72.js";import"./chunk-B3ZDW4E7.js";import"./chunk-2RLJBZAW.js";import"./chunk-LKSJHWAV.js";import"./chunk-3T2KOZ7Z.js";import"./chunk-7VQ3YV35.js";export{c as NoKey,b as SignedOut,a as Welcome};
