@@ -2,11 +2,13 @@ package service
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 	"github.com/perch/perch/relay/internal/auth"
+	"github.com/perch/perch/relay/internal/store"
 )
 
 const (
@@ -108,11 +110,11 @@ func (s *Service) confirmRevoked(ctx context.Context, err error) error {
 	if err != nil {
 		return err
 	}
-	if confirmed, err := s.Store.Confirm(ctx); confirmed || err != nil {
+	if err := s.Store.Confirm(ctx); !errors.Is(err, store.ErrUnconfirmed) {
 		return err
 	}
 	return relayv1.Refuse(relayv1.Refusal_REASON_UNAVAILABLE,
-		"access is revoked for now, but no replica of the relay's store has confirmed it, so a failover could undo it; try again")
+		"no replica of the relay's store has confirmed it, so it holds only until a failover")
 }
 
 // deny is revoke for a name that has no record.

@@ -22,6 +22,8 @@ const Format = 1
 var (
 	// ErrFenced means that the session's epoch is not the caller's.
 	ErrFenced = errors.New("the session has another epoch")
+	// ErrUnconfirmed means that a failover could still undo a write.
+	ErrUnconfirmed = errors.New("no replica has confirmed the write")
 	// ErrFull means that the disk or Redis has no room.
 	ErrFull = errors.New("the store is full")
 	// ErrInboxFull means that a session's inbox is at limits.Inbox or
@@ -218,9 +220,9 @@ type Accounts interface {
 	Links(ctx context.Context, session string) ([]*relayv1.Credential, error)
 	// Revoke deletes a record, and remembers its id for a time.
 	Revoke(ctx context.Context, c *relayv1.Credential, remember time.Duration) error
-	// Confirm reports whether a replica has the revocations made so far, or there is
-	// no replica to ask.
-	Confirm(ctx context.Context) (bool, error)
+	// Confirm waits for a replica to have the revocations made so far, if there is
+	// one to ask. It fails with ErrUnconfirmed if none does.
+	Confirm(ctx context.Context) error
 	// Revoked reports whether any of the ids is remembered as revoked.
 	Revoked(ctx context.Context, ids ...string) (bool, error)
 	// Revocations returns the ids that were revoked within the given time.

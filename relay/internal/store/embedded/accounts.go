@@ -93,7 +93,7 @@ func (s *Store) Revoke(_ context.Context, c *relayv1.Credential, remember time.D
 }
 
 // Confirm implements store.Accounts.
-func (*Store) Confirm(context.Context) (bool, error) { return true, nil }
+func (*Store) Confirm(context.Context) error { return nil }
 
 // Revoked implements store.Accounts.
 func (s *Store) Revoked(_ context.Context, ids ...string) (revoked bool, err error) {

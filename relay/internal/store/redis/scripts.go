@@ -12,7 +12,7 @@ var scriptFiles embed.FS
 
 // scripts holds the Lua files. Running one reloads it if Redis has forgotten it.
 type scripts struct {
-	check, extend, swap, remove, index, revoke, revocations, stir *goredis.Script
+	check, extend, swap, remove, index, revoke, revocations *goredis.Script
 
 	describe, claim, append, touch, delete   *goredis.Script
 	enqueue, pending, take                   *goredis.Script
@@ -35,7 +35,7 @@ func loadScripts() scripts {
 	}
 	return scripts{
 		check: plain("check"), extend: plain("extend"), swap: plain("swap"), remove: plain("remove"),
-		index: plain("index"), revoke: plain("revoke"), revocations: plain("revocations"), stir: plain("stir"),
+		index: plain("index"), revoke: plain("revoke"), revocations: plain("revocations"),
 		describe: session("describe"), claim: session("claim"), append: session("append"),
 		touch: session("touch"), delete: session("delete"),
 		enqueue: session("enqueue"), pending: session("pending"), take: session("take"),
