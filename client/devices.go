@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/perch/perch/client/internal/seal"
@@ -66,7 +67,8 @@ func (c *Client) RevokeDevice(ctx context.Context, id string) error {
 // on. It revokes their other devices, and returns them.
 func (c *Client) ResetKey(ctx context.Context) ([]*relayv1.Device, error) {
 	// A relay that is out of reach must not leave this device with a key of its own.
-	if _, err := c.Account(ctx); err != nil {
+	before, err := c.Account(ctx)
+	if err != nil {
 		return nil, err
 	}
 	key := seal.NewAccount()
@@ -77,5 +79,9 @@ func (c *Client) ResetKey(ctx context.Context) ([]*relayv1.Device, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w; the other devices may still be signed in, so reset the key again", err)
 	}
-	return reset.GetRevoked(), nil
+	if revoked := reset.GetRevoked(); len(revoked) > 0 {
+		return revoked, nil
+	}
+	// The answer to a call that had to be repeated leaves out what the first one did.
+	return slices.DeleteFunc(before.Devices, func(d *relayv1.Device) bool { return d.GetId() == before.ThisDevice }), nil
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -66,10 +67,24 @@ func (r *Remote) Links(ctx context.Context) ([]*relayv1.Credential, error) {
 }
 
 // Unshare revokes one link, or all the session's if linkID is empty, and returns
-// the ids of those that were live.
+// the ids of those that were live, or of the one named.
 func (r *Remote) Unshare(ctx context.Context, linkID string) ([]string, error) {
+	// The answer to a call that had to be repeated leaves out what the first one did.
+	live := []string{linkID}
+	if linkID == "" {
+		links, err := r.Links(ctx)
+		if live = nil; err != nil {
+			return nil, err
+		}
+		for _, each := range links {
+			live = append(live, each.GetSender().GetId())
+		}
+	}
 	revoked, err := call(ctx, r.asOwner(), relayv1.RelayServiceClient.RevokeLinks, &relayv1.RevokeLinksRequest{SessionId: r.id, LinkId: linkID})
-	return revoked.GetLinkIds(), err
+	if err != nil {
+		return nil, err
+	}
+	return slices.Compact(slices.Sorted(slices.Values(append(live, revoked.GetLinkIds()...)))), nil
 }
 
 // asOwner reaches the relay as this device if the session is its own, even if it

@@ -199,3 +199,18 @@ func TestARevokedLinksQueuedPromptNeverRuns(t *testing.T) {
 		t.Errorf("the agent heard %q", got)
 	}
 }
+
+func TestARevocationWhoseAnswerIsLostStillNamesItsLink(t *testing.T) {
+	s := newStage(t)
+	remote := must(s.client.Resolve(s.ctx(), s.host().host.ID()))
+	link := must(remote.Share(s.ctx(), client.ShareOptions{}))
+	dropped := s.proxy.DropReply(link.ID)
+	if revoked := must(remote.Unshare(s.ctx(), link.ID)); len(revoked) != 1 || revoked[0] != link.ID {
+		t.Errorf("revoked %q, want %s", revoked, link.ID)
+	}
+	select {
+	case <-dropped:
+	default:
+		t.Error("no answer was lost")
+	}
+}

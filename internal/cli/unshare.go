@@ -24,7 +24,7 @@ its host printed included. Pages that use them close at once.`,
 	return oneShot(cmd, relayTimeout, func(ctx context.Context, args []string) error {
 		revoked, err := a.unshare(ctx, args)
 		if err != nil {
-			return fmt.Errorf("the revocation failed, so take it that the links still work: %w", err)
+			return fmt.Errorf("the revocation failed, so take it that the links may still work: %w", err)
 		}
 		a.say("revoked %s", count(len(revoked), "link"))
 		return nil
