@@ -15,8 +15,8 @@ type LogoutOptions struct {
 	KeepKey bool
 }
 
-// Logout revokes this device, its earlier logins and their links, and goes back to
-// the local relay. If the relay cannot be told, the login stays.
+// Logout revokes this device and its links, and goes back to the local relay.
+// If the relay cannot be told, the login stays.
 //
 // The account key also opens what the user's other devices host from now on, so
 // it is removed if another device has it on disk. A browser may have lost its copy.
@@ -27,16 +27,11 @@ func (c *Client) Logout(ctx context.Context, options LogoutOptions) (keyRemoved 
 		return false, err
 	}
 	account, err := c.Account(ctx)
-	elsewhere := false
-	for _, device := range account.Devices {
-		switch id := device.GetId(); {
-		case id == account.ThisDevice:
-		case !slices.Contains(own, id):
-			elsewhere = elsewhere || device.GetKeysOnDisk()
-		case err == nil:
-			err = c.RevokeDevice(ctx, id)
-		}
-	}
+	// This folder's earlier logins hold no other copy. They are not revoked, because a
+	// folder that was copied may have one in use on another machine.
+	elsewhere := slices.ContainsFunc(account.Devices, func(d *relayv1.Device) bool {
+		return d.GetKeysOnDisk() && d.GetId() != account.ThisDevice && !slices.Contains(own, d.GetId())
+	})
 	if err == nil {
 		err = c.RevokeDevice(ctx, account.ThisDevice)
 	}

@@ -74,9 +74,16 @@ func TestLogoutDoesNotTakeAnEarlierLoginForAnotherDevice(t *testing.T) {
 	if must(c.Logout(s.ctx(), client.LogoutOptions{})) || !slices.Equal(must(home.Home(dir).Keys()), keys) {
 		t.Error("the only copy of the key is gone")
 	}
-	logIn()
-	if devices := must(c.Account(s.ctx())).Devices; len(devices) != 1 {
-		t.Errorf("earlier logins are still listed: %v", devices)
+}
+
+func TestLogoutInACopiedFolderLeavesTheOriginalSignedIn(t *testing.T) {
+	s := newStage(t)
+	copied := s.copyHome()
+	must(0, copied.ForgetLogin())
+	must(copied.Login(s.ctx(), must(s.client.Pair(s.ctx())).URL))
+	must(copied.Logout(s.ctx(), client.LogoutOptions{}))
+	if _, err := s.open(s.home).Account(s.ctx()); err != nil {
+		t.Error(err)
 	}
 }
 
