@@ -12,7 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
-	"strings"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -67,7 +67,7 @@ func (a *agent) Start(ctx context.Context, session *client.Session) (err error) 
 	a.updates = updates{session: session, mu: &a.mu, calls: map[sdk.ToolCallId]*call{}, sources: newSources(session, "")}
 	// A host that was killed during a load has left a stub, on which Gemini CLI acts
 	// before it has said its name.
-	if session.SSH() == "" && strings.Contains(strings.Join(a.argv, " "), "gemini") {
+	if session.SSH() == "" && slices.ContainsFunc(a.argv, namesGemini) {
 		removeGeminiStubs()
 	}
 	if a.child, err = rpc.Spawn(ctx, session, a.argv); err != nil {

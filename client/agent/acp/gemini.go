@@ -30,6 +30,13 @@ const (
 // the conversation's own file. Later it is a second file, a stub, which its next start
 // takes for a broken session and deletes, along with every other of that id.
 
+// namesGemini reports whether an argument is Gemini CLI's program or package, rather
+// than a model or a folder.
+func namesGemini(argument string) bool {
+	name, _, _ := strings.Cut(filepath.Base(argument), "@")
+	return slices.Contains([]string{"gemini", "gemini.cmd", "gemini.js", "gemini-cli"}, name)
+}
+
 // geminiFiles returns the paths of the records whose names match, in order of
 // folder and then of age.
 func geminiFiles(name string) []string {

@@ -39,6 +39,10 @@ func TestOnlyTheEmptyRecordOfALoadIsRemovedBeforeGeminiStarts(t *testing.T) {
 		write(minute, text)
 	}
 	write("stub", stub)
+	_, _ = hosted.Start(t, New([]string{"true", "--model", "google/gemini-2.5-pro"}), t.TempDir()).Wait()
+	if !hosted.Exists(chats, name("stub")) {
+		t.Error("another agent's start removed a record of Gemini's")
+	}
 	// This stand-in copies what Gemini CLI would find.
 	found := t.TempDir()
 	run := hosted.Start(t, New([]string{"sh", "-c", `cp "$1"/* .`, "gemini", chats}), found)
