@@ -211,3 +211,10 @@ func TestSigningKeysRotateWithoutSigningAnyoneOut(t *testing.T) {
 	s.watchAs(renewed, watchGRPC, finished, s.from(1))
 	r.refused(second(watchGRPC(r, finished, s.owner, s.from(1))), "BAD_TOKEN")
 }
+
+func TestAStoreThatNoNodeHasUsedIsNotTakenForOneWithNoUsers(t *testing.T) {
+	t.Parallel()
+	if _, err := relay.Users(t.Context(), relay.Config{DataDir: t.TempDir()}); !strings.Contains(fmt.Sprint(err), "no relay has run") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -52,5 +52,5 @@ func awaitPublicURL(ctx context.Context, records store.Records) (string, error) 
 		case <-time.After(checkEvery / 20):
 		}
 	}
-	return "", errors.New("no relay has run on this store, so its address is unknown; check --data or --redis, start the relay, or give --public-url")
+	return "", errors.New("no relay has run on this store; check --data or --redis, start the relay, or give invite a --public-url")
 }

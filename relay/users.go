@@ -24,6 +24,10 @@ type User struct {
 func Users(ctx context.Context, config Config) (users []User, err error) {
 	err = withRecords(ctx, config, func(records store.Records, _ string) error {
 		names, err := records.Names(ctx, store.Users)
+		if err == nil && len(names) == 0 {
+			// An empty list would hide that these are not the node's settings.
+			_, err = awaitPublicURL(ctx, records)
+		}
 		slices.Sort(names)
 		for i := 0; i < len(names) && err == nil; i++ {
 			var user *store.User
