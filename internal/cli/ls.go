@@ -61,6 +61,8 @@ func listingOf(session client.SessionInfo) listing {
 		status = "no key"
 	case !session.Online && state.GetStatus() != sessionv1.State_STATUS_ENDED:
 		status = "offline"
+	case state.GetPaused() && state.GetStatus() != sessionv1.State_STATUS_ENDED:
+		status = "paused"
 	case state == nil:
 		status = "unknown"
 	}

@@ -80,6 +80,7 @@ func TestAPresenterPausesFromAnotherTerminalWithNoRelay(t *testing.T) {
 	begin.open()
 	audience.Prints(`"paused":true`)
 	refused(t, ada.Start("send", s.id, "hello"), "paused")
+	ada.Start("ls", "--json").Prints(`"status":"paused"`)
 	process.Await(t, "the host to deny the request", done.isOpen)
 	ada.Run("unpause", s.id[:6])
 	ada.Run("send", s.id, "say 1")
