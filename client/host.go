@@ -37,7 +37,8 @@ type HostOptions struct {
 	// command with its id.
 	First Input
 	// OutboundOnly refuses every command from outside, the owner's too. Host.Do still works.
-	OutboundOnly bool
+	// A continued session stays so, unless Steerable is set.
+	OutboundOnly, Steerable bool
 	// NoMask sends what looks like a secret as it is.
 	NoMask bool
 	// Attended means that somebody can answer requests at the agent's terminal.
@@ -80,6 +81,9 @@ func (c *Client) Host(ctx context.Context, agent Agent, options HostOptions) (*H
 // ID returns the session's id. It changes only if the relay holds another
 // history under it, which OnStatus reports.
 func (h *Host) ID() string { return h.session.ID() }
+
+// OutboundOnly reports whether the session refuses commands from outside.
+func (h *Host) OutboundOnly() bool { return h.session.outboundOnly }
 
 // Unreadable returns how many commands have come that could not be unsealed:
 // damaged or forged ones. They leave no trace in the session.

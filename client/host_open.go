@@ -45,10 +45,11 @@ func (c *Client) openSession(ctx context.Context, options HostOptions, status *s
 		return nil, nil, errors.Join(err, s.journal.Close())
 	}
 	s.previous = past.State().GetAgent()
+	s.outboundOnly = options.OutboundOnly || past.State().GetOutboundOnly() && !options.Steerable
 
 	machine, _ := os.Hostname()
 	state := &sessionv1.State{
-		Title: options.Title, Machine: cmp.Or(options.SSH, machine), Folder: at.folder, OutboundOnly: options.OutboundOnly, RunId: u.epoch.GetRunId(),
+		Title: options.Title, Machine: cmp.Or(options.SSH, machine), Folder: at.folder, OutboundOnly: s.outboundOnly, RunId: u.epoch.GetRunId(),
 	}
 	s.rules = rules.New(rules.Config{
 		State: state, Attended: options.Attended, Console: options.Console, Memory: limits.RememberedIDs, Record: s.record, Revoked: revoked,

@@ -18,11 +18,12 @@ import (
 // A Session is an agent's side of its host: where it reports what happens. Its
 // methods are safe for concurrent use, and none waits for a relay or a viewer.
 type Session struct {
-	folder   string
-	previous *sessionv1.Agent
-	journal  *journal.Journal
-	masker   *redact.Masker
-	runStart uint64 // the last number of earlier runs
+	folder       string
+	previous     *sessionv1.Agent
+	outboundOnly bool
+	journal      *journal.Journal
+	masker       *redact.Masker
+	runStart     uint64 // the last number of earlier runs
 
 	// output is notified when there are synced events or drafts to read.
 	output *wake.Signal

@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"os"
 	"os/signal"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -30,7 +31,11 @@ type hostFlags struct {
 func (f *hostFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.BoolVar(&f.headless, "headless", false, "run the agent without a terminal UI of its own")
-	flags.BoolVar(&f.OutboundOnly, "outbound-only", false, "broadcast only: take prompts and answers only at this terminal")
+	flags.BoolFunc("outbound-only", "broadcast only: take prompts and answers only at this terminal; lasts until =false", func(value string) (err error) {
+		f.OutboundOnly, err = strconv.ParseBool(value)
+		f.Steerable = !f.OutboundOnly
+		return err
+	})
 	flags.BoolVar(&f.Continue, "continue", false, "take up the latest session of this folder or its worktrees")
 	flags.StringVar(&f.Resume, "resume", "", "take up this `SESSION`, or with none pick one")
 	flags.StringVar(&f.SSH, "ssh", "", "run the agent on this `HOST`, through your ssh; implies --headless")
@@ -68,13 +73,13 @@ func (a *app) host(ctx context.Context, agent client.Agent, flags hostFlags) (er
 
 	screen := newHostScreen(a, flags)
 	flags.OnStatus, flags.Console = screen.noteStatus, screen.ui != nil
-	if flags.OutboundOnly && !flags.Attended && !flags.Console {
-		a.say("with --outbound-only, only this machine's keyboard can prompt or approve, and this run has none; " +
-			"to steer the agent, run it on a terminal without --json, or leave out --outbound-only")
-	}
 	host, err := a.client.Host(ctx, agent, flags.HostOptions)
 	if err != nil {
 		return err
+	}
+	if screen.outboundOnly = host.OutboundOnly(); screen.outboundOnly && !flags.Attended && !flags.Console {
+		a.say("the session is outbound-only, so only this machine's keyboard can prompt or approve, and this run has none; " +
+			"to steer the agent, run it on a terminal without --json, or with --outbound-only=false")
 	}
 
 	var showing sync.WaitGroup

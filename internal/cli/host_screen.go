@@ -25,6 +25,8 @@ const firstContact = 2 * time.Second
 type hostScreen struct {
 	app   *app
 	flags hostFlags
+	// outboundOnly is the session's, which may come from an earlier run.
+	outboundOnly bool
 	// statuses holds the latest unread status, so a blocked screen never blocks the host.
 	statuses chan client.HostStatus
 	// started closes once the agent runs. One that cannot start needs no link.
@@ -155,7 +157,7 @@ func (s *hostScreen) printWayIn(ctx context.Context, session string) {
 // it goes on to replace each link that expires.
 func (s *hostScreen) printLink(ctx context.Context, session string) error {
 	for {
-		link, role, err := s.app.hostLink(ctx, session, s.flags)
+		link, role, err := s.app.hostLink(ctx, session, s.outboundOnly)
 		if err != nil {
 			return err
 		}
@@ -193,9 +195,9 @@ func awaitClock(ctx context.Context, until time.Time) bool {
 }
 
 // hostLink makes the link that a host shows.
-func (a *app) hostLink(ctx context.Context, session string, flags hostFlags) (client.Link, relayv1.Role, error) {
+func (a *app) hostLink(ctx context.Context, session string, outboundOnly bool) (client.Link, relayv1.Role, error) {
 	options := client.ShareOptions{Role: relayv1.Role_ROLE_OWNER, Name: "owner", TTL: limits.LinkTTL}
-	if flags.OutboundOnly {
+	if outboundOnly {
 		// This screen may be in front of an audience, and a link outlives the flag.
 		options.Role, options.Name = relayv1.Role_ROLE_VIEW, "audience"
 	}

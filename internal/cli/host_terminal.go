@@ -23,10 +23,11 @@ type wayIn struct {
 
 func (w *wayIn) text(ctx context.Context) (string, error) {
 	var session string
+	var outboundOnly bool
 	select {
 	case host := <-w.hosted:
 		defer func() { w.hosted <- host }()
-		session = host.ID()
+		session, outboundOnly = host.ID(), host.OutboundOnly()
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}
@@ -38,7 +39,7 @@ func (w *wayIn) text(ctx context.Context) (string, error) {
 			return "", err
 		}
 	}
-	link, role, err := w.app.hostLink(ctx, session, w.flags)
+	link, role, err := w.app.hostLink(ctx, session, outboundOnly)
 	if err != nil {
 		return "", err
 	}
@@ -46,7 +47,7 @@ func (w *wayIn) text(ctx context.Context) (string, error) {
 	if code == "" {
 		// An agent's UI has no room for the code itself.
 		code = fmt.Sprintf("For a QR code, run this in another terminal: perch share %.8s", session)
-		if !w.flags.OutboundOnly {
+		if !outboundOnly {
 			code += " --role approve"
 		}
 	}

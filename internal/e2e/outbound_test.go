@@ -2,7 +2,10 @@
 
 package e2e
 
-import "testing"
+import (
+	"syscall"
+	"testing"
+)
 
 func TestAnOutboundOnlyDemoIsSteeredAtItsKeyboardAlone(t *testing.T) {
 	t.Parallel()
@@ -17,4 +20,21 @@ func TestAnOutboundOnlyDemoIsSteeredAtItsKeyboardAlone(t *testing.T) {
 	w.keys("1", "Enter")
 	w.shows(`Shell \(edited\) echo \$\(\(6 \* 7\)\)1 *\n +│ 421`)
 	w.stopHost()
+}
+
+func TestABroadcastThatIsContinuedStaysOneUntilToldOtherwise(t *testing.T) {
+	t.Parallel()
+	mine := newMachine(t)
+	var id string
+	for _, flag := range []string{"--outbound-only", "--continue"} {
+		host := mine.Start("demo", flag)
+		host.Prints("anyone with this link can read")
+		id = mine.AwaitHost(host.Prints(`Session (\w+)\n`))
+		refused(t, mine.Start("send", id, "hello"), "outbound-only")
+		host.Signal(syscall.SIGTERM)
+		host.Wait()
+	}
+	mine.Start("demo", "--continue", "--outbound-only=false").Prints("steer")
+	mine.Start("watch", id).Prints("no longer outbound-only")
+	mine.Run("send", id, "true")
 }

@@ -73,7 +73,7 @@ func (s *Session) Forbid(order Order) *sessionv1.Receipt {
 	role, expires := order.Sender.GetRole(), order.Sender.GetExpiresUnix()
 	switch {
 	case s.state.GetOutboundOnly() && !order.local && order.GetInitialize() == nil:
-		return refusal(sessionv1.Receipt_REASON_OUTBOUND_ONLY, "the host is outbound-only: it shows the session and takes no commands")
+		return refusal(sessionv1.Receipt_REASON_OUTBOUND_ONLY, "the host is outbound-only: it takes commands only at its own keyboard")
 	case !known:
 		return refusal(sessionv1.Receipt_REASON_UNSUPPORTED, "the host does not know this command; upgrade Perch there")
 	case expires != 0 && order.Arrived.Unix() >= expires:

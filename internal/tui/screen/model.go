@@ -82,7 +82,7 @@ func (m *model) barred(needed relayv1.Role) string {
 	case state.GetStatus() == sessionv1.State_STATUS_ENDED:
 		return "The session has ended."
 	case state.GetOutboundOnly() && !m.source.hosting:
-		return "Outbound-only: the host takes no prompts or answers."
+		return "Outbound-only: the host takes commands only at its own keyboard."
 	case role <= relayv1.Role_ROLE_VIEW:
 		return "Viewer-only: you can read this session and send nothing."
 	case role < needed:

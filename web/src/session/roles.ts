@@ -22,7 +22,7 @@ export function whyNoControls(viewer: Viewer): string | undefined {
   if (may(viewer, Role.PROMPT, Capability.PROMPT) || !state) return undefined;
   if (state.status === State_Status.ENDED) return "This session has ended.";
   if (state.agent?.daemon) return "This is a daemon's log. Only its owner's paired devices can start sessions.";
-  if (state.outboundOnly) return "This session is outbound-only: its host takes no commands from anyone.";
+  if (state.outboundOnly) return "This session is outbound-only: its host takes commands only at its own keyboard.";
   if (viewer.role < Role.PROMPT) return "This link is viewer-only: you can watch, but not send anything.";
   if (state.status === State_Status.STARTING) return "The agent is starting.";
   return whyLacking(viewer, Capability.PROMPT);

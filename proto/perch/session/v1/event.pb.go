@@ -92,7 +92,7 @@ type Receipt_Reason int32
 
 const (
 	Receipt_REASON_UNSPECIFIED Receipt_Reason = 0
-	// The host takes no commands.
+	// The host takes no commands from outside.
 	Receipt_REASON_OUTBOUND_ONLY Receipt_Reason = 1
 	// The sender's role does not allow it, or its link has expired or been revoked.
 	Receipt_REASON_FORBIDDEN Receipt_Reason = 2

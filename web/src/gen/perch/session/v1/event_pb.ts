@@ -343,7 +343,7 @@ export enum Receipt_Reason {
   UNSPECIFIED = 0,
 
   /**
-   * The host takes no commands.
+   * The host takes no commands from outside.
    *
    * @generated from enum value: REASON_OUTBOUND_ONLY = 1;
    */

@@ -1,1 +1,0 @@
-import{d as a,e as b}from"./chunk-LFUA4MRC.js";import"./chunk-JJBNOF5B.js";import"./chunk-7US6B34X.js";import"./chunk-YFG7FEE6.js";import"./chunk-6J6AY7N7.js";import"./chunk-KHMQRU2E.js";import"./chunk-7VQ3YV35.js";export{a as StopOrResume,b as ThroughDaemon};
