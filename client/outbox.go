@@ -165,6 +165,9 @@ func (o *outbox) pump(ctx context.Context, api relayv1.RelayServiceClient) {
 			})
 		case conn.IsFinal(err):
 			o.fail(p, relayv1.RefusalOf(err))
+		case conn.TooLargeForProxy(err):
+			o.fail(p, relayv1.Refuse(relayv1.Refusal_REASON_TOO_LARGE,
+				"a proxy in front of the relay refused this as too large; send less, or raise the proxy's limit"))
 		case !conn.Pause(ctx, policy, err):
 			return
 		}

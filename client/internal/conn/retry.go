@@ -56,6 +56,11 @@ func Because(err error, reason relayv1.Refusal_Reason) bool {
 	return relayv1.RefusalOf(err).GetReason() == reason
 }
 
+// TooLargeForProxy reports whether a call got HTTP 413, which gRPC gives only as text.
+func TooLargeForProxy(err error) bool {
+	return strings.HasPrefix(status.Convert(err).Message(), "unexpected HTTP status code received from server: 413")
+}
+
 // explain turns an attempt's error into one for people.
 func (r *Relay) explain(err error) error {
 	if refusal := relayv1.RefusalOf(err); refusal != nil {
