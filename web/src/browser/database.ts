@@ -33,11 +33,13 @@ async function open(): Promise<IDBDatabase> {
   return database;
 }
 
-/** Runs one request, and resolves when it is on disk. */
+/** Runs one request, and resolves when it is done: for a write, on disk. */
 export async function transact<T>(mode: IDBTransactionMode, run: (store: IDBObjectStore) => IDBRequest<T>): Promise<T> {
   opened ??= open();
   const transaction = (await opened).transaction(storeName, mode);
   const request = run(transaction.objectStore(storeName));
+  // After an early commit, Chromium can end a transaction while it still fetches a large value.
+  if (mode === "readonly") return result(request);
   transaction.commit();
   return new Promise((resolve, reject) => {
     transaction.oncomplete = () => resolve(request.result);

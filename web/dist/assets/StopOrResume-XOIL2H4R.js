@@ -1,1 +1,0 @@
-import{d as a,e as b}from"./chunk-GEBLREKZ.js";import"./chunk-BCG7PZSP.js";import"./chunk-EVFC4NVK.js";import"./chunk-YFG7FEE6.js";import"./chunk-6J6AY7N7.js";import"./chunk-KHMQRU2E.js";import"./chunk-7VQ3YV35.js";export{a as StopOrResume,b as ThroughDaemon};

@@ -1,1 +1,0 @@
-import{o as a,p as b,q as c}from"./chunk-EAIOZK6P.js";import"./chunk-RINWEZ4P.js";import"./chunk-SFFABIWK.js";import"./chunk-YFG7FEE6.js";import"./chunk-6J6AY7N7.js";import"./chunk-KHMQRU2E.js";import"./chunk-7VQ3YV35.js";export{c as NoKey,b as SignedOut,a as Welcome};
