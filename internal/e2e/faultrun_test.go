@@ -109,6 +109,12 @@ func runFaults(t *testing.T, store redisSetup, size scale) {
 		r.deal(deck)
 		t.Logf("%d faults after %v", len(r.dealt), time.Since(began).Round(time.Second))
 	}
+	// A node's ring keeps events for a few heartbeats after the store has trimmed
+	// them, so on a quick machine one trim may reset nobody.
+	for tries := 0; r.resets() == 0 && tries < 20; tries++ {
+		r.deal([]fault{{"log trimmed under a slow viewer", trimUnderASlowViewer}})
+		r.awaitRecovery()
+	}
 	// A restart would hide what a node has leaked, so the last hand has none.
 	r.deal(disruptions())
 	// A viewer that is half-open before its stream opens waits longer than
@@ -173,6 +179,15 @@ func (r *faultRun) deal(deck []fault) {
 			r.t.FailNow()
 		}
 	}
+}
+
+func (r *faultRun) resets() (count int) {
+	for _, s := range r.sessions {
+		for _, o := range s.observers {
+			count += o.glance().resets
+		}
+	}
+	return count
 }
 
 // awaitRecovery waits until every viewer gets new events from its host.
