@@ -70,10 +70,12 @@ func (r *Remote) Links(ctx context.Context) ([]*relayv1.Credential, error) {
 // the ids of those that were live, or of the one named.
 func (r *Remote) Unshare(ctx context.Context, linkID string) ([]string, error) {
 	// The answer to a call that had to be repeated leaves out what the first one did.
-	live := []string{linkID}
-	if linkID == "" {
+	var live []string
+	if linkID != "" {
+		live = []string{linkID}
+	} else {
 		links, err := r.Links(ctx)
-		if live = nil; err != nil {
+		if err != nil {
 			return nil, err
 		}
 		for _, each := range links {

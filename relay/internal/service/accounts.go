@@ -26,7 +26,7 @@ func CheckUser(user string) error {
 
 func checkName(name string) error {
 	if len(name) > limits.Name {
-		return tooLarge("a name", len(name), limits.Name)
+		return relayv1.TooLarge("a name", len(name), limits.Name)
 	}
 	return nil
 }

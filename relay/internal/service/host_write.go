@@ -168,7 +168,7 @@ func liveMessages(requests []request) ([]store.Message, error) {
 			break
 		}
 		if size > limits.Event {
-			return nil, tooLarge("a draft or reply", size, limits.Event)
+			return nil, relayv1.TooLarge("a draft or reply", size, limits.Event)
 		}
 		m.Frame = wire.Marshal(&frame)
 		messages = append(messages, m)

@@ -47,7 +47,7 @@ func (s *Service) CreatePairing(ctx context.Context, request *relayv1.CreatePair
 		return nil, invalid("a pairing needs an id of 32 lower-case hex digits and a sealed keyring")
 	}
 	if len(keyring) > maxKeyring {
-		return nil, tooLarge("a keyring", len(keyring), maxKeyring)
+		return nil, relayv1.TooLarge("a keyring", len(keyring), maxKeyring)
 	}
 	if err := s.rates.pairings.Allow(grant.User); err != nil {
 		return nil, err

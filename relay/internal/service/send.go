@@ -33,7 +33,7 @@ func (s *Service) Send(ctx context.Context, request *relayv1.SendRequest) (*rela
 		return nil, relayv1.Refuse(relayv1.Refusal_REASON_FORBIDDEN, "a device sends commands under its own id")
 	}
 	if size := proto.Size(command); size > limits.Command {
-		return nil, tooLarge("a command", size, limits.Command)
+		return nil, relayv1.TooLarge("a command", size, limits.Command)
 	}
 	if err := s.rates.commands.Allow(grant.Sender.GetId()); err != nil {
 		return nil, err

@@ -170,8 +170,6 @@ func notYours() error {
 	return relayv1.Refuse(relayv1.Refusal_REASON_FORBIDDEN, "the session belongs to another user")
 }
 
-func tooLarge(what string, size, limit int) error { return relayv1.TooLarge(what, size, limit) }
-
 func checkProtocol(p *relayv1.Protocol) error {
 	if p.GetVersion() != relayv1.Version {
 		return relayv1.Refuse(relayv1.Refusal_REASON_VERSION,
