@@ -1,5 +1,5 @@
 # Linters and generators are installed into .tools, so they stay out of go.mod.
-GOLANGCI_LINT := v2.15.0
+GOLANGCI_LINT := v2.16.0
 PROTOC_GEN_GO := v1.36.12
 PROTOC_GEN_GO_GRPC := v1.6.2
 

@@ -3,8 +3,8 @@ package client
 import (
 	"fmt"
 	"slices"
+	"uuid"
 
-	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/perch/perch/client/internal/journal"
@@ -65,7 +65,10 @@ func sealEntry(key *seal.Key, entry journal.Entry) (*relayv1.Event, error) {
 }
 
 func openEvent(key *seal.Key, envelope *relayv1.Event) (*sessionv1.Event, error) {
-	id, _ := uuid.FromBytes(envelope.GetId()) // A bad id fails to unseal.
+	var id uuid.UUID
+	if len(envelope.GetId()) == len(id) { // A bad id fails to unseal.
+		id = uuid.UUID(envelope.GetId())
+	}
 	text := id.String()
 	body, err := key.Open(seal.Event(envelope.GetSeq(), text), envelope.GetSealed())
 	if err != nil {

@@ -5,8 +5,7 @@ import (
 	"context"
 	"errors"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/perch/perch/client/internal/drafts"
 	"github.com/perch/perch/client/internal/rules"
@@ -66,7 +65,7 @@ func (h *Host) Do(_ context.Context, command *sessionv1.Command) (*sessionv1.Rec
 	if err != nil {
 		return nil, err
 	}
-	command.Id, command.PreviousId = uuid.NewString(), ""
+	command.Id, command.PreviousId = uuid.New().String(), ""
 	order := rules.Order{Command: command, Sender: device.Sender(), Arrived: time.Now()}
 	var receipt *sessionv1.Receipt
 	h.session.awaitHistory()

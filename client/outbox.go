@@ -6,8 +6,7 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/perch/perch/client/internal/conn"
 	"github.com/perch/perch/client/internal/fit"
@@ -89,7 +88,7 @@ type outbox struct {
 }
 
 func (o *outbox) add(command *sessionv1.Command) (*Pending, error) {
-	p := &Pending{ID: uuid.NewString(), outbox: o, made: time.Now(), query: rules.IsQuery(command), command: command, patience: firstResend}
+	p := &Pending{ID: uuid.New().String(), outbox: o, made: time.Now(), query: rules.IsQuery(command), command: command, patience: firstResend}
 	defer o.changed.Notify()
 	o.mu.Lock()
 	defer o.mu.Unlock()

@@ -13,8 +13,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -40,7 +40,7 @@ const connect conn.Transport = "Connect"
 // send returns false if the relay forbids a command, and otherwise the host's
 // first word on it, which is nil for the answer to a query.
 func (b bareLink) send(s *stage, command *sessionv1.Command) (_ *sessionv1.Receipt, forwarded bool) {
-	id, viewer, key := uuid.NewString(), uuid.NewString(), cmp.Or(b.Control, b.Read)
+	id, viewer, key := uuid.New().String(), uuid.New().String(), cmp.Or(b.Control, b.Read)
 	request := &relayv1.SendRequest{SessionId: b.ID, Command: &relayv1.Command{Id: id, ViewerId: viewer, Sealed: key.Seal(seal.Command(id), must(proto.Marshal(command)))}}
 	var reply sessionv1.Reply
 	used, err := b.relay.Try(s.ctx(), func(ctx context.Context, api relayv1.RelayServiceClient) error {

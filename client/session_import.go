@@ -6,7 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/perch/perch/client/internal/journal"
@@ -104,7 +103,7 @@ func (s *Session) awaitHistory() {
 func (s *Session) Mirrored(sourceID string) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.sources.Has(sourceKey(sourceID))
+	return s.sources.Has(uuidset.Key(sourceID))
 }
 
 // Masked returns text as viewers would see it. They get source ids too, so one that
@@ -113,7 +112,7 @@ func (s *Session) Masked(text string) string { return s.masker.Text(text) }
 
 func (s *Session) noteSource(event *sessionv1.Event) {
 	if id := event.GetSourceId(); id != "" {
-		s.sources.Add(sourceKey(id), struct{}{})
+		s.sources.Add(uuidset.Key(id), struct{}{})
 	}
 }
 
@@ -129,6 +128,3 @@ func (s *Session) recallSources() error {
 	}
 	return err
 }
-
-// sourceKey makes a UUID of an agent's id, which may have any form.
-func sourceKey(id string) uuid.UUID { return uuid.NewSHA1(uuid.Nil, []byte(id)) }

@@ -2,8 +2,7 @@ package client
 
 import (
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/perch/perch/client/internal/drafts"
 	"github.com/perch/perch/client/internal/fit"

@@ -2,8 +2,7 @@ package client
 
 import (
 	"context"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/perch/perch/client/internal/rules"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
@@ -24,7 +23,7 @@ func (s *Session) Request(parentID string, request *sessionv1.Request, decide fu
 // RequestShared is Request for an agent whose own terminal asks too. closeWith
 // records the outcome there, unless a viewer's answer came first.
 func (s *Session) RequestShared(parentID string, request *sessionv1.Request, decide func(*sessionv1.Resolution) error) (closeWith func(*sessionv1.Resolution)) {
-	request.Id = uuid.NewString()
+	request.Id = uuid.New().String()
 	var raised *rules.Request
 	s.live(request, func() {
 		s.journal.Pace() // With or without room: the agent waits for an outcome.

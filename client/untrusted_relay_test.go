@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
@@ -126,7 +126,7 @@ func TestTheHostTrustsNoRelayWithCommands(t *testing.T) {
 		return &relayv1.Sender{Id: ids.Credential(ids.NewSecret()), Role: role, Name: "grace", ExpiresUnix: time.Now().Add(life).Unix()}
 	}
 	sealed := func(key *seal.Key, as *relayv1.Sender, command *sessionv1.Command) *relayv1.Command {
-		id := uuid.NewString()
+		id := uuid.New().String()
 		return &relayv1.Command{Id: id, Sender: as, Sealed: key.Seal(seal.Command(id), must(proto.Marshal(command)))}
 	}
 	from := func(sender *relayv1.Sender, command *sessionv1.Command) *relayv1.Command {
@@ -139,7 +139,7 @@ func TestTheHostTrustsNoRelayWithCommands(t *testing.T) {
 	}
 	deliver := func(commands ...*relayv1.Command) {
 		for _, command := range commands {
-			lax.deliveries <- &relayv1.Delivery{Id: uuid.NewString(), Command: command}
+			lax.deliveries <- &relayv1.Delivery{Id: uuid.New().String(), Command: command}
 		}
 	}
 	guest, revoked := newLink(relayv1.Role_ROLE_PROMPT, time.Hour), newLink(relayv1.Role_ROLE_OWNER, time.Hour)
@@ -153,7 +153,7 @@ func TestTheHostTrustsNoRelayWithCommands(t *testing.T) {
 		sealed(account.ReadKey(session), guest, prompt("with a view link's key")),
 		sealed(seal.NewAccount().ControlKey(session, guest), guest, prompt("with another account's key")),
 		sealed(account.ControlKey(account.NewSession(), guest), guest, prompt("for another session")),
-		changed(genuine, func(c *relayv1.Command) { c.Id = uuid.NewString() }),
+		changed(genuine, func(c *relayv1.Command) { c.Id = uuid.New().String() }),
 		changed(from(guest, prompt("damaged")), func(c *relayv1.Command) { c.Sealed.Payload[20] ^= 1 }),
 		changed(from(guest, prompt("renamed")), func(c *relayv1.Command) { c.Sender.Name = "ada" }),
 		changed(allow, func(c *relayv1.Command) { c.Sender.Role = relayv1.Role_ROLE_OWNER }),

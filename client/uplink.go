@@ -8,8 +8,7 @@ import (
 	"io"
 	"sync/atomic"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/perch/perch/client/internal/conn"
 	"github.com/perch/perch/client/internal/journal"
@@ -60,7 +59,7 @@ func (c *Client) openUplink(id string, output *wake.Signal, status *statusBoard,
 	if u.journal, err = journal.Open(c.journalDir(id), output, edit); err != nil {
 		return nil, fmt.Errorf("cannot open the journal of session %s: %w", id, err)
 	}
-	u.epoch = &relayv1.Epoch{Run: u.journal.Meta().Run, RunId: uuid.NewString()}
+	u.epoch = &relayv1.Epoch{Run: u.journal.Meta().Run, RunId: uuid.New().String()}
 	u.runStart, status.session = u.journal.Synced(), id
 	return u, nil
 }

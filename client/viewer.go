@@ -5,8 +5,7 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/perch/perch/client/internal/drafts"
 	"github.com/perch/perch/client/internal/wake"
@@ -93,7 +92,7 @@ type Viewer struct {
 // reconnects and resumes by itself until Close.
 func (r *Remote) Watch(ctx context.Context, options WatchOptions) (*Viewer, error) {
 	life, stop := context.WithCancel(context.WithoutCancel(ctx))
-	v := &Viewer{remote: r, options: options, id: uuid.NewString(), stop: stop, done: make(chan struct{})}
+	v := &Viewer{remote: r, options: options, id: uuid.New().String(), stop: stop, done: make(chan struct{})}
 	v.outbox = &outbox{remote: r, viewerID: v.id, sender: r.sender, key: r.controlKey}
 	go v.run(life)
 	if err := v.awaitOpening(ctx); err != nil {

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/perch/perch/internal/limits"
@@ -180,7 +180,7 @@ func TestAReplyReachesOnlyItsViewer(t *testing.T) {
 		s := r.session()
 		h, request := s.host(r.a, 1), s.from(1)
 		others := s.watch(request)
-		request.ViewerId = uuid.NewString()
+		request.ViewerId = uuid.New().String()
 		askers := s.watch(request)
 		h.send(&relayv1.HostRequest{Body: &relayv1.HostRequest_Reply{Reply: &relayv1.Reply{ViewerId: request.GetViewerId(), Sealed: sealed("answer")}}})
 		h.draft(0, "for all")

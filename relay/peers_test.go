@@ -8,10 +8,10 @@ import (
 	"net/http"
 	"sync"
 	"time"
+	"uuid"
 
 	"github.com/gobwas/ws"
 	"github.com/gobwas/ws/wsutil"
-	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
@@ -172,7 +172,7 @@ func (h *host) hangUp() {
 }
 
 func (s *session) command(text string) *relayv1.SendRequest {
-	return &relayv1.SendRequest{SessionId: s.id, Command: &relayv1.Command{Id: uuid.NewString(), Sender: s.by.sender, Sealed: sealed(text)}}
+	return &relayv1.SendRequest{SessionId: s.id, Command: &relayv1.Command{Id: uuid.New().String(), Sender: s.by.sender, Sealed: sealed(text)}}
 }
 
 // A viewer is one stream, on either transport.

@@ -7,8 +7,7 @@ import (
 	"fmt"
 	"iter"
 	"strings"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/perch/perch/client"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
@@ -28,7 +27,7 @@ func text(size int) string {
 func script(events int, secrets bool) iter.Seq[*sessionv1.Event] {
 	return func(yield func(*sessionv1.Event) bool) {
 		for i := range events {
-			event, call := &sessionv1.Event{SourceId: uuid.NewString()}, fmt.Sprint("call-", i/3)
+			event, call := &sessionv1.Event{SourceId: uuid.New().String()}, fmt.Sprint("call-", i/3)
 			switch {
 			case i == events-1:
 				event.Body = &sessionv1.Event_Reply{Reply: &sessionv1.Text{Text: needle}}

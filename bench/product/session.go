@@ -9,8 +9,7 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/perch/perch/client"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
@@ -91,13 +90,13 @@ func busyAgent(seed uint64) client.Agent {
 			session.Emit(event)
 		}
 		for range toolsEach {
-			item, piece := uuid.NewString(), "and then run the cart's tests, "
+			item, piece := uuid.New().String(), "and then run the cart's tests, "
 			for range piecesEach {
 				session.Draft(&sessionv1.Draft{ItemId: item, Kind: sessionv1.Draft_KIND_REPLY, Text: piece})
 				time.Sleep(pieceEvery)
 			}
 			emit(&sessionv1.Event{Body: &sessionv1.Event_Reply{Reply: &sessionv1.Text{ItemId: item, Text: strings.Repeat(piece, piecesEach)}}})
-			call := &sessionv1.ToolCall{Id: uuid.NewString(), Name: "Bash", Subject: "go test ./cart", InputJson: `{"command":"go test ./cart"}`}
+			call := &sessionv1.ToolCall{Id: uuid.New().String(), Name: "Bash", Subject: "go test ./cart", InputJson: `{"command":"go test ./cart"}`}
 			emit(&sessionv1.Event{Body: &sessionv1.Event_ToolCall{ToolCall: call}})
 			if random.IntN(3) == 0 {
 				if _, err := session.Ask(ctx, &sessionv1.Request{Kind: sessionv1.Request_KIND_PERMISSION, Call: call}); err != nil {

@@ -10,8 +10,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/perch/perch/client"
 	"github.com/perch/perch/client/agent/internal/adapt"
@@ -63,7 +62,7 @@ func TestHeavyAToolCannotSpeakForClaude(t *testing.T) {
 			d.refusesThisProcess("/link", "/orders", "/reports", "/hook")
 
 			const secret = `{"type":"user","uuid":"u","timestamp":"2020-01-01T00:00:00Z","message":{"content":"another project's words"}}` + "\n"
-			other := uuid.NewString()
+			other := uuid.New().String()
 			inPlace, astray := filepath.Join(d.box.Home, ".claude", "projects", "other", other+".jsonl"), filepath.Join(d.box.Folder, other+".jsonl")
 			hosted.Must(0, os.MkdirAll(filepath.Dir(inPlace), 0o700))
 			for _, path := range []string{inPlace, astray} {
@@ -75,7 +74,7 @@ func TestHeavyAToolCannotSpeakForClaude(t *testing.T) {
 				hosted.Must(0, os.WriteFile(file, hosted.Must(json.Marshal(payload)), 0o600))
 				script := fmt.Sprintf("%s %s perch-claude-hook %s <%s", how, d.perch, d.private("host.sock")[0], file)
 				hosted.Must(0, os.WriteFile(filepath.Join(d.box.Folder, "hook.sh"), []byte(script), 0o600))
-				d.enter(d.runs("hook "+uuid.NewString()[:8], "exec sh hook.sh"))
+				d.enter(d.runs("hook "+uuid.New().String()[:8], "exec sh hook.sh"))
 				d.TurnEnds(done)
 			}
 			opening := func(path, source string) object {

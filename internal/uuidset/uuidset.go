@@ -1,7 +1,16 @@
 // Package uuidset remembers the latest UUIDs in fixed memory.
 package uuidset
 
-import "github.com/google/uuid"
+import (
+	"crypto/sha256"
+	"uuid"
+)
+
+// Key stands in for an id of any other form.
+func Key(id string) uuid.UUID {
+	sum := sha256.Sum256([]byte(id))
+	return uuid.UUID(sum[:])
+}
 
 // A BoundedUUIDSet holds the most recently added UUIDs, each with a value. A
 // ring gives the order of eviction and a map the look-up, so every operation is

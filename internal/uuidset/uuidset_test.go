@@ -3,8 +3,8 @@ package uuidset_test
 import (
 	"slices"
 	"testing"
+	"uuid"
 
-	"github.com/google/uuid"
 	"pgregory.net/rapid"
 
 	"github.com/perch/perch/internal/uuidset"

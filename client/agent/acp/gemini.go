@@ -14,9 +14,9 @@ import (
 	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
-	"github.com/google/uuid"
 
 	"github.com/perch/perch/client"
+	"github.com/perch/perch/client/agent/internal/adapt"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
@@ -52,7 +52,7 @@ func geminiFiles(name string) []string {
 // awaitGeminiMinute returns once a load would not write over the conversation's file.
 func awaitGeminiMinute(ctx context.Context, session *client.Session, id sdk.SessionId) {
 	now := time.Now().UTC()
-	if uuid.Validate(string(id)) != nil || len(geminiFiles(fmt.Sprintf("%s-%.8s", now.Format("2006-01-02T15-04"), id))) == 0 {
+	if !adapt.IsUUID(string(id)) || len(geminiFiles(fmt.Sprintf("%s-%.8s", now.Format("2006-01-02T15-04"), id))) == 0 {
 		return
 	}
 	wait := now.Truncate(time.Minute).Add(time.Minute + time.Second).Sub(now)

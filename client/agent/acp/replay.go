@@ -6,14 +6,15 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"uuid"
 
 	sdk "github.com/coder/acp-go-sdk"
-	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/perch/perch/client"
 	"github.com/perch/perch/client/agent/internal/adapt"
 	"github.com/perch/perch/internal/limits"
+	"github.com/perch/perch/internal/uuidset"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
@@ -37,7 +38,7 @@ func (s *sources) of(event *sessionv1.Event) string {
 	if content == "" {
 		return ""
 	}
-	key := uuid.NewSHA1(uuid.Nil, []byte(string(s.conversation)+"\n"+content))
+	key := uuidset.Key(string(s.conversation) + "\n" + content)
 	s.said[key]++
 	return fmt.Sprint(key, "/", s.said[key])
 }

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	sdk "github.com/coder/acp-go-sdk"
-	"github.com/google/uuid"
 
 	"github.com/perch/perch/client/agent/internal/adapt"
 )
@@ -48,7 +47,7 @@ func (a *agent) resume(ctx context.Context, hello *sdk.InitializeResponse) (_ *o
 	switch can := hello.AgentCapabilities; {
 	case id == "":
 		return nil, nil
-	case a.isGemini.Load() && a.chosen != "" && uuid.Validate(a.chosen) != nil:
+	case a.isGemini.Load() && a.chosen != "" && !adapt.IsUUID(a.chosen):
 		// It would take "latest" or a number, which by the next run may be another conversation.
 		err = fmt.Errorf(`--resume needs a conversation's full id, not %.40q: "gemini --list-sessions" shows them`, a.chosen)
 	case a.isGemini.Load() && a.session.SSH() != "":

@@ -5,9 +5,9 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"uuid"
 
 	sdk "github.com/coder/acp-go-sdk"
-	"github.com/google/uuid"
 
 	"github.com/perch/perch/client"
 	"github.com/perch/perch/client/agent/internal/adapt"
@@ -139,7 +139,7 @@ func (u *updates) chunk(kind sessionv1.Draft_Kind, params json.RawMessage, messa
 		u.finishText()
 	}
 	if u.item == "" {
-		u.item, u.kind, u.message = uuid.NewString(), kind, message
+		u.item, u.kind, u.message = uuid.New().String(), kind, message
 		u.doing(adapt.Drafting(kind))
 		if item := u.item; !u.inTurn && u.past == nil {
 			u.timer = time.AfterFunc(lateQuiet, func() {

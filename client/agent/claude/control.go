@@ -6,8 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"sync"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/perch/perch/client"
 	"github.com/perch/perch/client/agent/internal/adapt"
@@ -56,7 +55,7 @@ func newControl(session *client.Session, process *supervisor.Process) *control {
 }
 
 func (c *control) send(request object, answered func(*controlResponse)) error {
-	id := uuid.NewString()
+	id := uuid.New().String()
 	if answered != nil {
 		c.mu.Lock()
 		c.awaited[id] = answered

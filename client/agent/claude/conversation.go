@@ -6,8 +6,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/google/uuid"
-
 	"github.com/perch/perch/client/agent/internal/adapt"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
@@ -27,7 +25,7 @@ func (o opening) isNew() bool { return o.Source == "clear" || o.Source == "start
 // conversation's.
 func (o opening) isInPlace() bool {
 	project := filepath.Base(filepath.Dir(o.Transcript))
-	return uuid.Validate(o.Conversation) == nil && project != ".." &&
+	return adapt.IsUUID(o.Conversation) && project != ".." &&
 		filepath.Clean(o.Transcript) == filepath.Join(projectsFolder(), project, o.Conversation+".jsonl")
 }
 

@@ -10,8 +10,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/google/uuid"
-
 	"github.com/perch/perch/client"
 	"github.com/perch/perch/client/agent/internal/adapt"
 	"github.com/perch/perch/client/agent/supervisor"
@@ -47,7 +45,7 @@ func chosenConversation(args []string) string {
 		if !joined && i+1 < len(args) {
 			id = args[i+1]
 		}
-		if slices.Contains(conversationFlags(), name) && uuid.Validate(id) == nil {
+		if slices.Contains(conversationFlags(), name) && adapt.IsUUID(id) {
 			return id
 		}
 	}

@@ -6,8 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/perch/perch/client/agent/internal/adapt"
 	"github.com/perch/perch/internal/limits"

@@ -10,8 +10,7 @@ import (
 	"strings"
 	"sync"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/perch/perch/client"
 	"github.com/perch/perch/client/agent/internal/adapt"
@@ -59,7 +58,7 @@ func (t *terminal) Start(ctx context.Context, session *client.Session) error {
 	// Knowing the conversation ahead keeps the mirror working where hooks are off.
 	conversation, source := chosenConversation(args), "resume"
 	if !hasFlag(args, conversationFlags()...) {
-		conversation, source = uuid.NewString(), "startup"
+		conversation, source = uuid.New().String(), "startup"
 		args = slices.Concat([]string{"--session-id=" + conversation}, args)
 	}
 	if err = writePlugin(plugin, listener.Addr().String()); err == nil {
@@ -181,7 +180,7 @@ func (t *terminal) prompt(ctx context.Context, text string) error {
 
 // order hands the module an order. before and after run in the mirror's goroutine.
 func (t *terminal) order(ctx context.Context, o order, before func(), after func(error)) error {
-	o.ID = uuid.NewString()
+	o.ID = uuid.New().String()
 	return awaitVerdict(ctx, t.session, func(verdict func(error)) error {
 		t.mirror.do(t.mirror.life, func() {
 			before()

@@ -5,8 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/perch/perch/client/agent/internal/adapt"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
@@ -54,7 +53,7 @@ func (t *translator) link(agent, call string) {
 func (t *translator) draft(parent string, kind sessionv1.Draft_Kind, index int, text string) *sessionv1.Draft {
 	i := slices.IndexFunc(t.drafts, func(d openDraft) bool { return d.parent == parent && d.kind == kind && d.index == index })
 	if i < 0 {
-		i, t.drafts = len(t.drafts), append(t.drafts, openDraft{id: uuid.NewString(), parent: parent, kind: kind, index: index})
+		i, t.drafts = len(t.drafts), append(t.drafts, openDraft{id: uuid.New().String(), parent: parent, kind: kind, index: index})
 	}
 	return &sessionv1.Draft{ItemId: t.drafts[i].id, Kind: kind, ParentId: parent, Text: text}
 }

@@ -5,9 +5,9 @@ import (
 	"encoding/json"
 	"strings"
 	"time"
+	"uuid"
 
 	"github.com/coder/websocket"
-	"github.com/google/uuid"
 
 	"github.com/perch/perch/client/agent/internal/adapt"
 	"github.com/perch/perch/client/agent/internal/rpc"
@@ -41,7 +41,7 @@ func (p *proxy) pretendToRun(ctx context.Context, command *rpc.Message) {
 	if running != "" {
 		return
 	}
-	id := uuid.NewString()
+	id := uuid.New().String()
 	report := func(method, status string) {
 		p.sendUI(ctx, object{"method": method, "params": object{"threadId": thread, "turn": object{"id": id, "items": []any{}, "status": status}}})
 	}
@@ -58,7 +58,7 @@ func (p *proxy) aside(ctx context.Context, markdown string) {
 	id, _ := p.thread.current()
 	p.sendUI(ctx, object{"method": "item/completed", "params": object{
 		"threadId": id, "turnId": "perch", "completedAtMs": time.Now().UnixMilli(),
-		"item": object{"type": "agentMessage", "id": uuid.NewString(), "text": markdown},
+		"item": object{"type": "agentMessage", "id": uuid.New().String(), "text": markdown},
 	}})
 }
 

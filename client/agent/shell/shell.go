@@ -11,8 +11,7 @@ import (
 	"runtime"
 	"strings"
 	"time"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/perch/perch/client"
 	"github.com/perch/perch/client/agent/internal/adapt"
@@ -32,7 +31,7 @@ func New(dir string) client.Agent {
 	return editable{client.Turns("shell", func(ctx context.Context, session *client.Session, input client.Input) error {
 		// Text from a Windows file or form would give each line's last word a CR.
 		command := strings.ReplaceAll(strings.TrimPrefix(input.GetPrompt().GetText(), "\ufeff"), "\r\n", "\n")
-		id := uuid.NewString()
+		id := uuid.New().String()
 		session.Emit(adapt.Call(describe(id, command)))
 
 		result := &sessionv1.ToolResult{CallId: id, IsError: true}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 	"google.golang.org/grpc/status"
 
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
@@ -47,8 +47,7 @@ func Final(err error) error { return backoff.Permanent(err) }
 
 // IsFinal reports whether trying again cannot help.
 func IsFinal(err error) bool {
-	_, final := errors.AsType[*backoff.PermanentError](err)
-	return final || relayv1.RefusalOf(err).GetAction() == relayv1.Refusal_ACTION_STOP
+	return errors.Is(err, backoff.ErrPermanent) || relayv1.RefusalOf(err).GetAction() == relayv1.Refusal_ACTION_STOP
 }
 
 // Because reports whether err is a refusal for this reason.

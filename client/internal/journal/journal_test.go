@@ -11,8 +11,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"uuid"
 
-	"github.com/google/uuid"
 	"pgregory.net/rapid"
 
 	"github.com/perch/perch/client/internal/journal"
@@ -67,7 +67,7 @@ func (j opened) expect(t rapid.TB, batch int, want []journal.Entry) {
 func TestEveryWholeEventSurvivesATornTailAndADamagedIndex(t *testing.T) {
 	root := t.TempDir()
 	rapid.Check(t, func(t *rapid.T) {
-		dir := filepath.Join(root, uuid.NewString())
+		dir := filepath.Join(root, uuid.New().String())
 		var entries []journal.Entry
 		for i, size := range rapid.SliceOfN(rapid.IntRange(0, 300), 1, 12).Draw(t, "sizes") {
 			entries = append(entries, entry(i+1, size))

@@ -5,8 +5,7 @@ import (
 	"errors"
 	"hash/crc32"
 	"io"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/perch/perch/internal/limits"
 )

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"uuid"
 
-	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/perch/perch/internal/limits"
@@ -166,10 +166,10 @@ func (s *Session) Posted(id string) bool { return s.posted.Has(key(id)) }
 func key(id string) uuid.UUID {
 	parsed, err := uuid.Parse(id)
 	if err != nil {
-		return uuid.Nil
+		return uuid.Nil()
 	}
 	return parsed
 }
 
 // IsCommandID reports whether id is a UUID in its one spelling.
-func IsCommandID(id string) bool { return key(id) != uuid.Nil && key(id).String() == id }
+func IsCommandID(id string) bool { return key(id) != uuid.Nil() && key(id).String() == id }

@@ -2,8 +2,8 @@ package rules_test
 
 import (
 	"time"
+	"uuid"
 
-	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/perch/perch/client/internal/rules"
@@ -55,7 +55,7 @@ func (h *host) restart(kept int) {
 		h.log = append(h.log, event)
 		return event
 	}
-	state := &sessionv1.State{RunId: uuid.NewString(), OutboundOnly: h.outboundOnly}
+	state := &sessionv1.State{RunId: uuid.New().String(), OutboundOnly: h.outboundOnly}
 	h.Session = rules.New(rules.Config{State: state, Console: h.console, Memory: h.memory, Record: record}, rules.Past{Head: uint64(kept), Events: h.log, Now: now})
 	h.Edit(func(state *sessionv1.State) { state.Agent.Capabilities = h.capabilities })
 	h.Start()
@@ -64,7 +64,7 @@ func (h *host) restart(kept int) {
 func (h *host) state() *sessionv1.State { return rules.Past{Events: h.log}.State() }
 
 func (h *host) order(sender *relayv1.Sender, command *sessionv1.Command) rules.Order {
-	command.Id, command.SeenSeq, command.RunId = uuid.NewString(), h.Head(), h.state().GetRunId()
+	command.Id, command.SeenSeq, command.RunId = uuid.New().String(), h.Head(), h.state().GetRunId()
 	return rules.Order{Command: command, Sender: sender, Arrived: now}
 }
 
@@ -82,7 +82,7 @@ func (h *host) answer(request *sessionv1.Request, option string) rules.Order {
 }
 
 func (h *host) raise(parent string, options ...*sessionv1.Option) *sessionv1.Request {
-	request := &sessionv1.Request{Id: uuid.NewString(), Call: &sessionv1.ToolCall{Name: "Bash", Subject: "touch x"}, Options: options}
+	request := &sessionv1.Request{Id: uuid.New().String(), Call: &sessionv1.ToolCall{Name: "Bash", Subject: "touch x"}, Options: options}
 	h.Raise(parent, request, func(resolution *sessionv1.Resolution) error {
 		h.decided[request.GetId()] = append(h.decided[request.GetId()], resolution)
 		return nil

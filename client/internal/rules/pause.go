@@ -1,7 +1,6 @@
 package rules
 
 import (
-	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/perch/perch/internal/limits"
@@ -74,10 +73,9 @@ func (s *Session) hides(event *sessionv1.Event) bool {
 
 // hide reports whether an item is behind the curtain, and if so keeps it there.
 func (s *Session) hide(id, parent string) bool {
-	keyOf := func(id string) uuid.UUID { return uuid.NewSHA1(uuid.Nil, []byte(id)) }
-	hidden := s.Paused() || s.hidden.Has(keyOf(id)) || s.hidden.Has(keyOf(parent))
+	hidden := s.Paused() || s.hidden.Has(uuidset.Key(id)) || s.hidden.Has(uuidset.Key(parent))
 	if hidden && id != "" {
-		s.hidden.Add(keyOf(id), struct{}{})
+		s.hidden.Add(uuidset.Key(id), struct{}{})
 	}
 	return hidden
 }

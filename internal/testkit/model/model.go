@@ -16,8 +16,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
-
-	"github.com/google/uuid"
+	"uuid"
 )
 
 // Fallback is what the model says when no script applies, or one has run out.
@@ -218,7 +217,7 @@ func marshal(value any) string {
 	return string(text)
 }
 
-func newID(prefix string) string { return prefix + strings.ReplaceAll(uuid.NewString(), "-", "") }
+func newID(prefix string) string { return prefix + strings.ReplaceAll(uuid.New().String(), "-", "") }
 
 // words is content that an API gives as a string, or as parts with a text field.
 type words string

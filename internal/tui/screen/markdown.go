@@ -6,12 +6,10 @@ import (
 	"strings"
 
 	"github.com/charmbracelet/x/ansi"
-	"github.com/yuin/goldmark"
-	"github.com/yuin/goldmark/ast"
-	"github.com/yuin/goldmark/extension"
-	gfm "github.com/yuin/goldmark/extension/ast"
-	"github.com/yuin/goldmark/text"
-	"github.com/yuin/goldmark/util"
+	"github.com/yuin/goldmark/v2/ast"
+	"github.com/yuin/goldmark/v2/extension"
+	gfm "github.com/yuin/goldmark/v2/extension/ast"
+	"github.com/yuin/goldmark/v2/parser"
 
 	"github.com/perch/perch/internal/tui"
 )
@@ -31,17 +29,16 @@ func markdown(source string, width int) []string {
 	if len(source) > maxMarkdown || slices.ContainsFunc(strings.Split(source, "\n"), tooLong) {
 		return wrap(source, width)
 	}
-	parser := goldmark.New(goldmark.WithExtensions(extension.Table)).Parser()
 	d := document(source)
-	return d.blocks(parser.Parse(text.NewReader(d)), width)
+	return d.blocks(parser.New(parser.WithExtensions(extension.TableParser)).Parse(d), width)
 }
 
 // A document is the source that a tree's nodes point into.
 type document []byte
 
 func (d document) blocks(parent ast.Node, width int) (lines []string) {
-	for node := parent.FirstChild(); node != nil; node = node.NextSibling() {
-		if len(lines) > 0 && (parent.Kind() != ast.KindListItem || node.HasBlankPreviousLines()) {
+	for node := range parent.Children() {
+		if len(lines) > 0 && (parent.Kind() != ast.KindListItem || node.(ast.BlockNode).HasBlankPreviousLines()) {
 			lines = append(lines, "")
 		}
 		lines = append(lines, d.block(node, width)...)
@@ -54,7 +51,7 @@ func (d document) block(node ast.Node, width int) (lines []string) {
 		return d.blocks(node, width) // There is no room to nest any deeper.
 	}
 	switch node := node.(type) {
-	case *ast.Paragraph, *ast.TextBlock:
+	case *ast.Paragraph:
 		return wrap(d.inline(node, plain), width)
 	case *ast.Heading:
 		return wrap(faint.paint(strings.Repeat("#", node.Level))+" "+d.inline(node, bold), width)
@@ -64,7 +61,7 @@ func (d document) block(node ast.Node, width int) (lines []string) {
 		return []string{faint.paint(strings.Repeat("─", narrowest))}
 	case *ast.List:
 		number := node.Start
-		for item := node.FirstChild(); item != nil; item = item.NextSibling() {
+		for item := range node.Children() {
 			mark := "• "
 			if node.IsOrdered() {
 				mark = fmt.Sprintf("%d. ", number)
@@ -77,49 +74,42 @@ func (d document) block(node ast.Node, width int) (lines []string) {
 	case *gfm.Table:
 		return d.table(node, width)
 	case *ast.HTMLBlock:
-		source := string(node.Lines().Value(d))
-		if node.HasClosure() {
-			source += string(node.ClosureLine.Value(d))
+		return verbatim(plain, node.Value.Str(d), width)
+	case *ast.CodeBlock:
+		if language, _ := node.Language(d); language == "diff" {
+			return indent("  ", patchLines(node.Value.Str(d), width-2))
 		}
-		return verbatim(plain, source, width)
-	case *ast.FencedCodeBlock:
-		if string(node.Language(d)) == "diff" {
-			return indent("  ", patchLines(string(node.Lines().Value(d)), width-2))
-		}
+		return indent("  ", verbatim(cyan, node.Value.Str(d), width-2))
+	case *ast.LinkReferenceDefinition:
+		return wrap(faint.paint(strings.TrimSpace(fmt.Sprintf("[%s]: %s %s", node.Label.Str(d), node.Destination.Str(d), node.Title.Str(d)))), width)
 	}
-	return indent("  ", verbatim(cyan, string(node.Lines().Value(d)), width-2))
+	return d.blocks(node, width)
 }
 
 func (d document) inline(parent ast.Node, with ink) string {
 	var out strings.Builder
-	for node := parent.FirstChild(); node != nil; node = node.NextSibling() {
+	for node := range parent.Children() {
 		switch node := node.(type) {
 		case *ast.Text:
-			value := string(node.Value(d))
-			if !node.IsRaw() {
-				// A character reference can spell a control.
-				value = tui.Text(string(util.UnescapePunctuations(util.ResolveEntityNames(util.ResolveNumericReferences(node.Value(d))))))
-			}
-			out.WriteString(with.paint(value))
+			// A character reference can spell a control.
+			out.WriteString(with.paint(tui.Text(node.Value.Value(d))))
 			if node.SoftLineBreak() || node.HardLineBreak() {
 				out.WriteByte('\n')
 			}
 		case *ast.CodeSpan:
-			out.WriteString(d.inline(node, with|cyan))
+			out.WriteString((with | cyan).paint(node.Value.Str(d)))
 		case *ast.Emphasis:
-			if node.Level == 1 {
-				out.WriteString(d.inline(node, with|italic))
-			} else {
-				out.WriteString(d.inline(node, with|bold))
-			}
+			out.WriteString(d.inline(node, with|italic))
+		case *ast.Strong:
+			out.WriteString(d.inline(node, with|bold))
 		case *ast.Link:
-			out.WriteString(d.inline(node, with) + faint.paint(" ("+string(node.Destination)+")"))
+			out.WriteString(d.inline(node, with) + faint.paint(" ("+node.Destination.Str(d)+")"))
 		case *ast.Image:
-			out.WriteString("image: " + d.inline(node, with) + faint.paint(" ("+string(node.Destination)+")"))
+			out.WriteString("image: " + d.inline(node, with) + faint.paint(" ("+node.Destination.Str(d)+")"))
 		case *ast.AutoLink:
-			out.WriteString(with.paint(string(node.Label(d))))
+			out.WriteString(with.paint(node.Label.Str(d)))
 		case *ast.RawHTML:
-			out.WriteString(with.paint(string(node.Segments.Value(d))))
+			out.WriteString(with.paint(node.Value.Str(d)))
 		default:
 			out.WriteString(d.inline(node, with))
 		}
@@ -129,9 +119,10 @@ func (d document) inline(parent ast.Node, with ink) string {
 
 // table aligns the columns if they fit, and otherwise wraps each row as prose.
 func (d document) table(table *gfm.Table, width int) (lines []string) {
+	header := table.FirstChild()
 	var rows [][]string
-	widths := make([]int, len(table.Alignments))
-	for row, with := table.FirstChild(), bold; row != nil; row, with = row.NextSibling(), plain {
+	widths := make([]int, header.ChildCount())
+	add := func(row ast.Node, with ink) {
 		var cells []string
 		for cell := row.FirstChild(); cell != nil && len(cells) < len(widths); cell = cell.NextSibling() {
 			content := expandTabs(d.inline(cell, with))
@@ -139,6 +130,12 @@ func (d document) table(table *gfm.Table, width int) (lines []string) {
 			cells = append(cells, content)
 		}
 		rows = append(rows, cells)
+	}
+	add(header, bold)
+	if body := header.NextSibling(); body != nil {
+		for row := range body.Children() {
+			add(row, plain)
+		}
 	}
 	total := -3
 	for _, each := range widths {

@@ -19,7 +19,7 @@ import (
 
 func TestMarkdown(t *testing.T) {
 	const source = "# Title\nSome **bold _text_**, `a\\*b`, \\* &amp; <b>[a link](http://x/?a&copy=1)\n\n" +
-		"3. three\n   - nested words that are too long for a line\n4. four\n\n> quoted\n\n```go\nif a {\n\tb()\n}\n```\n\n| a | bb |\n|-|-|\n| ccc | d |\n"
+		"3. three\n   - nested words that are too long for a line\n4. four\n\n> quoted\n\n```go\nif a {\n\tb()\n}\n```\n\n| a | bb |\n|-|-|\n| ccc | d |\n\n[r]: http://y 'why'\n"
 	const want = `# Title
 
 Some bold text, a\*b, * & <b>a link
@@ -37,7 +37,9 @@ Some bold text, a\*b, * & <b>a link
   }
 
 a   │ bb
-ccc │ d `
+ccc │ d 
+
+[r]: http://y why`
 	if got := ansi.Strip(strings.Join(markdown(source, 40), "\n")); got != want {
 		t.Errorf("got:\n%s\nwant:\n%s", got, want)
 	}

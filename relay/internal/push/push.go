@@ -16,7 +16,7 @@ import (
 	"time"
 
 	webpush "github.com/SherClockHolmes/webpush-go"
-	"github.com/cenkalti/backoff/v5"
+	"github.com/cenkalti/backoff/v7"
 	"google.golang.org/protobuf/proto"
 
 	"github.com/perch/perch/internal/ids"
@@ -181,7 +181,7 @@ func (s *Sender) send(ctx context.Context, j job, device string, to *store.Push)
 	gone, err := backoff.Retry(ctx, func() (bool, error) { return s.post(ctx, keys, j.message, to) },
 		backoff.WithMaxTries(3), backoff.WithMaxElapsedTime(retryFor))
 	if err != nil {
-		return err
+		return backoff.LastError(err)
 	}
 	if !gone {
 		s.Metrics.Pushed("sent")
@@ -226,7 +226,7 @@ func (s *Sender) post(ctx context.Context, keys *keyPair, message *relayv1.PushM
 		return false, backoff.Permanent(err)
 	}
 	if seconds, notSeconds := strconv.Atoi(response.Header.Get("Retry-After")); notSeconds == nil {
-		err = fmt.Errorf("%w: %w", err, backoff.RetryAfter(seconds))
+		err = backoff.RetryAfter(time.Duration(seconds)*time.Second, err)
 	}
 	return false, err
 }

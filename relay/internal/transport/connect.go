@@ -2,14 +2,15 @@ package transport
 
 import (
 	"context"
-	"errors"
 	"net/http"
 	"path"
 	"strconv"
 	"strings"
 	"time"
 
-	"connectrpc.com/connect"
+	"connectrpc.com/connect/v2"
+	"connectrpc.com/connect/v2/connecthttp"
+	"connectrpc.com/connect/v2/connectproto"
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/encoding/protojson"
 	"google.golang.org/protobuf/proto"
@@ -137,10 +138,10 @@ func (s *Server) refuseHTTP(w http.ResponseWriter, r *http.Request, call string,
 }
 
 func writeError(w http.ResponseWriter, r *http.Request, code connect.Code, refusal *relayv1.Refusal) {
-	failure := connect.NewError(code, errors.New(refusal.GetMessage()))
-	if detail, err := connect.NewErrorDetail(refusal); err == nil {
-		failure.AddDetail(detail)
+	failure := connect.NewError(code, refusal.GetMessage())
+	if detail, err := connectproto.NewErrorDetail(refusal); err == nil {
+		failure = failure.WithDetail(detail)
 	}
 	// A write fails only if the client has gone.
-	_ = connect.NewErrorWriter().Write(w, r, failure)
+	_ = connecthttp.NewErrorWriter().Write(w, r, failure)
 }

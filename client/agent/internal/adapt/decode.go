@@ -2,14 +2,13 @@ package adapt
 
 import (
 	"cmp"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync"
-
-	// It behaves as encoding/json does, and reads an agent's lines in under half the time.
-	json "github.com/go-json-experiment/json/v1"
+	"uuid"
 
 	"github.com/perch/perch/client"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
@@ -48,6 +47,12 @@ func dropLookalikes(value any, mixedCase []string) {
 			dropLookalikes(item, mixedCase)
 		}
 	}
+}
+
+// IsUUID reports whether an agent's id is a UUID.
+func IsUUID(id string) bool {
+	_, err := uuid.Parse(id)
+	return err == nil
 }
 
 // A Problem is an error that an agent gives as a string, or as an object with a

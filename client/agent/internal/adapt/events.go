@@ -3,8 +3,7 @@ package adapt
 
 import (
 	"fmt"
-
-	"github.com/google/uuid"
+	"uuid"
 
 	"github.com/perch/perch/client"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
@@ -92,7 +91,7 @@ func Refused(session *client.Session, request string) string {
 
 // Todos returns the events that show a to-do list which no tool call carried.
 func Todos(todos []*sessionv1.Todo) []*sessionv1.Event {
-	id := uuid.NewString()
+	id := uuid.New().String()
 	return []*sessionv1.Event{
 		Call(&sessionv1.ToolCall{Id: id, Name: "Plan", Kind: sessionv1.ToolCall_KIND_TODO, Todos: todos}),
 		Result(&sessionv1.ToolResult{CallId: id}),
