@@ -7,8 +7,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
-	"github.com/perch/perch/bench/internal/rig"
 )
 
 // A deployment is a running system. Its connections end with its trial.
@@ -58,7 +56,7 @@ func (w workload) try(s system, binary string) (result, error) {
 	defer os.RemoveAll(dir)
 	bounded, cancel := context.WithTimeoutCause(context.Background(), 90*time.Second, errors.New("not every event arrived in time"))
 	defer cancel()
-	t := &trial{workload: w, Servers: rig.Servers{Dir: dir}, binary: binary}
+	t := &trial{workload: w, Dir: dir, binary: binary}
 	t.ctx, t.fail = context.WithCancelCause(bounded)
 	defer t.Stop()
 	defer t.fail(nil)

@@ -16,7 +16,7 @@ func (c *Client) endpoint(relayURL string) conn.Endpoint {
 		return conn.Endpoint{Socket: c.localSocket(), Prepare: c.ensureLocalRelay}
 	}
 	if local, _ := c.localURL(); local == relayURL && c.options.RelayURL == "" {
-		return conn.Endpoint{URL: relayURL, Trust: conn.Trust{AllowPlaintext: true}, Prepare: c.ensureLocalRelay}
+		return conn.Endpoint{URL: relayURL, AllowPlaintext: true, Prepare: c.ensureLocalRelay}
 	}
 	return c.remote(relayURL)
 }

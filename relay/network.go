@@ -22,7 +22,7 @@ type Network struct {
 // front checks the network settings, and returns them as the transport takes them.
 func (c Config) front() (front transport.Front, err error) {
 	for _, text := range c.TrustedProxies {
-		for _, word := range strings.Fields(tidy(text)) {
+		for word := range strings.FieldsSeq(tidy(text)) {
 			proxies, err := netip.ParsePrefix(word)
 			if one, notOne := netip.ParseAddr(word); notOne == nil {
 				proxies, err = one.Unmap().Prefix(one.Unmap().BitLen())

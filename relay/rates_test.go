@@ -70,7 +70,7 @@ func TestEachRateAtAndPastItsEdgeOnEveryTransport(t *testing.T) {
 		}},
 	} {
 		t.Run(call, func(t *testing.T) {
-			r := onDisk(t, relay.Config{Network: relay.Network{TrustedProxies: []string{"127.0.0.1"}}})
+			r := onDisk(t, relay.Config{TrustedProxies: []string{"127.0.0.1"}})
 			join := func(name, address string) user {
 				s := r.sessionOf(r.device(name))
 				return user{s, address, r.token(s.by)}

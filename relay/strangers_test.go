@@ -46,7 +46,7 @@ func (r *rig) begin(n *node, call, token, address string, request proto.Message)
 }
 
 func TestACallerWhoMaySendNoCommandHasFewLateCallsForEachAddress(t *testing.T) {
-	r := onDisk(t, relay.Config{Network: relay.Network{TrustedProxies: []string{"127.0.0.1"}}})
+	r := onDisk(t, relay.Config{TrustedProxies: []string{"127.0.0.1"}})
 	s := r.session()
 	viewer := r.token(s.link(relayv1.Role_ROLE_VIEW, time.Hour))
 	inside, err := r.tunnel(r.a, "X-Forwarded-For", "192.0.2.1")
@@ -88,7 +88,7 @@ func (r *rig) expectExtraCut(late, spared []func() error) {
 }
 
 func TestALinkHasFewLateCommandsFromAllAddressesAndTransports(t *testing.T) {
-	r := onDisk(t, relay.Config{Network: relay.Network{TrustedProxies: []string{"127.0.0.1"}}})
+	r := onDisk(t, relay.Config{TrustedProxies: []string{"127.0.0.1"}})
 	s := r.session()
 	guest := r.token(s.link(relayv1.Role_ROLE_PROMPT, time.Hour))
 	inside, err := r.tunnel(r.a, "X-Forwarded-For", "192.0.2.3")

@@ -93,7 +93,7 @@ type stage struct {
 }
 
 func (b *bench) newStage() *stage {
-	s := &stage{machine: machine{Binary: b.binary, Dir: must(os.MkdirTemp(b.dir, ""))}, key: base64.StdEncoding.EncodeToString(ids.Random(32))}
+	s := &stage{Binary: b.binary, Dir: must(os.MkdirTemp(b.dir, "")), key: base64.StdEncoding.EncodeToString(ids.Random(32))}
 	s.ctx, s.cancel = context.WithTimeout(context.Background(), patience)
 	s.servers.Dir = s.Dir
 	s.redis = must(s.servers.StartRedis())

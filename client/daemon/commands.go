@@ -46,9 +46,7 @@ func (d *Daemon) start(input client.Input, start *sessionv1.StartSession) error 
 	if err != nil {
 		return err
 	}
-	e := &entry{record: record{
-		Start: input.GetId(), Session: id, Folder: folder, Agent: agent.Name, SkipPermissions: start.GetSkipPermissions(),
-	}}
+	e := &entry{Start: input.GetId(), Session: id, Folder: folder, Agent: agent.Name, SkipPermissions: start.GetSkipPermissions()}
 	if prompt := start.GetPrompt(); strings.TrimSpace(prompt) != "" {
 		e.First = &first{Text: prompt, SenderID: input.Sender.GetId(), SenderName: input.Sender.GetName()}
 	}

@@ -24,14 +24,14 @@ type history struct {
 }
 
 func scanHistory(session *client.Session, path string, before time.Time) *history {
-	h := &history{transcript: transcript{path: path}, before: before}
+	h := &history{path: path, before: before}
 	h.readLines(func(line []byte) {
 		// An old record's content is not needed yet.
 		var head struct{ Type, UUID, Timestamp string }
 		if !adapt.Decode(line, &head) {
 			return
 		}
-		r := &storedRecord{record: record{Type: head.Type, UUID: head.UUID}, Timestamp: head.Timestamp}
+		r := &storedRecord{Type: head.Type, UUID: head.UUID, Timestamp: head.Timestamp}
 		h.hasMessages = h.hasMessages || r.isMessage()
 		if !r.time().Before(before) {
 			adapt.Decode(line, r)

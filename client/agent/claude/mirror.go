@@ -79,7 +79,7 @@ func newTurn() turn { return turn{calls: map[string]bool{}, early: map[sessionv1
 
 func newMirror(life context.Context, session *client.Session, orders chan<- order) *mirror {
 	return &mirror{
-		progress: progress{session: session}, translator: newTranslator(&adapt.Skipped{}),
+		session: session, translator: newTranslator(&adapt.Skipped{}),
 		life: life, tasks: make(chan func()), orders: orders, turn: newTurn(), awaited: map[string]func(error){},
 	}
 }

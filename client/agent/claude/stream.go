@@ -84,7 +84,7 @@ type stream struct {
 
 func newStream(agent *headless) *stream {
 	return &stream{
-		agent: agent, progress: progress{session: agent.session},
+		agent: agent, session: agent.session,
 		translator: newTranslator(&adapt.Skipped{}), seen: uuidset.New[struct{}](limits.RememberedIDs),
 	}
 }

@@ -19,7 +19,7 @@ func (s *scanner) element(sign int) {
 // attachedPassword examines -pPASSWORD, which only MySQL's programs take.
 func (s *scanner) attachedPassword(dash int) {
 	command := s.lineBefore(dash)
-	for _, field := range strings.Fields(command[strings.LastIndexAny(command, ";&|")+1:]) {
+	for field := range strings.FieldsSeq(command[strings.LastIndexAny(command, ";&|")+1:]) {
 		if program := field[strings.LastIndexAny(field, `/("'`)+1:]; strings.HasPrefix(program, "mysql") || strings.HasPrefix(program, "mariadb") {
 			if at := dash + len("-p"); !isDigit(s.byteAt(at)) || s.byteAt(s.skip(at, word)) != ':' { // as in docker's -p3306:3306
 				s.named(at, chosen, bare, false)

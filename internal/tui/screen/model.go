@@ -157,7 +157,7 @@ func (m *model) followRequests(now time.Time) {
 		return
 	}
 	if m.dialog == nil {
-		m.dialog = &dialog{event: open[0], appeared: now, chooser: chooser{cursor: -1}}
+		m.dialog = &dialog{event: open[0], appeared: now, cursor: -1}
 	}
 	d := m.dialog
 	d.others = len(open) - 1

@@ -22,7 +22,7 @@ type panel struct {
 }
 
 func (m *model) showPanel(title string, entries []entry) {
-	m.panel = &panel{chooser: chooser{cursor: -1}, title: title, entries: entries}
+	m.panel = &panel{cursor: -1, title: title, entries: entries}
 }
 
 func (m *model) openPanel() {

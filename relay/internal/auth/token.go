@@ -72,10 +72,8 @@ func newParser(audience string) *jwt.Parser {
 // Sign returns the token for a grant.
 func (s *Signer) Sign(g Grant) (string, error) {
 	return jwt.NewWithClaims(jwt.SigningMethodHS256, claims{
-		RegisteredClaims: jwt.RegisteredClaims{
-			Issuer: issuer, Audience: jwt.ClaimStrings{audience}, Subject: g.User,
-			ExpiresAt: jwt.NewNumericDate(g.Expires.Add(time.Second)),
-		},
+		Issuer: issuer, Audience: jwt.ClaimStrings{audience}, Subject: g.User,
+		ExpiresAt:  jwt.NewNumericDate(g.Expires.Add(time.Second)),
 		Credential: g.Sender.GetId(), Name: g.Sender.GetName(), Role: g.Sender.GetRole(),
 		Session: g.Session, Maker: g.Maker, LinkExpires: g.Sender.GetExpiresUnix(),
 		ExpiresMillis: g.Expires.UnixMilli(),

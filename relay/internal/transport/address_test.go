@@ -35,7 +35,7 @@ func TestForwardedAddressesCountOnlyFromTrustedProxies(t *testing.T) {
 }
 
 func TestHeadersInsideATunnelNameNoAddress(t *testing.T) {
-	s := &Server{Config: Config{Front: Front{TrustedProxies: proxies}}}
+	s := &Server{TrustedProxies: proxies}
 	inside := netip.MustParseAddr("10.0.0.1")
 	for from, want := range map[net.Addr]string{&net.TCPAddr{IP: inside.AsSlice()}: "198.51.100.7", tunnelAddr{inside}: "10.0.0.1"} {
 		ctx := s.addressGRPC(t.Context(), from, &tap.Info{Header: metadata.Pairs(forwardedFor, "198.51.100.7")})

@@ -51,7 +51,7 @@ func newDoor(t *testing.T, trusted ...netip.Prefix) *door {
 		User: "ann", Session: d.session, Sender: &relayv1.Sender{Id: "laptop", Role: relayv1.Role_ROLE_OWNER}, Expires: time.Now().Add(time.Hour),
 	})
 	d.ok(err)
-	d.server = New(Config{Front: Front{TrustedProxies: trusted}, Service: s, App: http.NotFoundHandler()})
+	d.server = New(Config{TrustedProxies: trusted, Service: s, App: http.NotFoundHandler()})
 	d.server.conns.room = 2
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	d.ok(err)
