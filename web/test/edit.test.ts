@@ -3,10 +3,10 @@ import { test } from "node:test";
 import { commandIn, withCommand } from "../src/protocol/edit";
 import { fc } from "./seeded";
 
-test("an edit changes the command and nothing else in the input", () => {
+test("an edit changes the command and nothing else in the input", async () => {
   const text = fc.oneof(fc.string({ unit: "binary" }), fc.constantFrom("command", '"command":"', "\\", "{[", "$&"));
   const others = fc.dictionary(text, fc.oneof(fc.jsonValue(), text, fc.record({ command: text })));
-  fc.assert(
+  await fc.assert(
     fc.property(others, text, text, fc.nat(2), (rest, before, after, indent) => {
       const input = (command: string) => JSON.stringify({ ...rest, command, last: "command" }, null, indent);
       assert.equal(withCommand(input(before), after), input(after));

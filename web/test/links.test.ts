@@ -75,16 +75,16 @@ const breaks = fc.array(
 const broken = (text: string, where: [number, string][]) =>
   where.reduce((sum, [at, gap]) => sum.slice(0, at % sum.length) + gap + sum.slice(at % sum.length), text);
 
-test("a pasted link is found whatever surrounds or wraps it", () => {
-  fc.assert(
+test("a pasted link is found whatever surrounds or wraps it", async () => {
+  await fc.assert(
     fc.property(link, before, breaks, after, (clean, start, where, end) => {
       assert.equal(findLink(start + broken(clean, where) + end, home), clean);
     }),
   );
 });
 
-test("an address bar's id and fragment are read whatever wraps or follows them", () => {
-  fc.assert(
+test("an address bar's id and fragment are read whatever wraps or follows them", async () => {
+  await fc.assert(
     fc.property(keyed, breaks, after, ({ session, secret, fragment }, where, end) => {
       const { pathname, hash } = new URL(
         `s/${broken(session.toUpperCase(), where)}#${broken(fragment, where)}${end}`,
@@ -96,8 +96,8 @@ test("an address bar's id and fragment are read whatever wraps or follows them",
   );
 });
 
-test("a session link that has lost or changed a character says so", () => {
-  fc.assert(
+test("a session link that has lost or changed a character says so", async () => {
+  await fc.assert(
     fc.property(keyed, fc.nat(), fc.constantFrom("", "a", "–"), ({ session, fragment }, place, typo) => {
       const at = place % fragment.length;
       fc.pre(fragment[at] !== typo);
@@ -107,7 +107,7 @@ test("a session link that has lost or changed a character says so", () => {
   );
 });
 
-test("any text gives a web address or a message for people", () => {
+test("any text gives a web address or a message for people", async () => {
   const piece = fc.constantFrom(
     "https://",
     "javascript:",
@@ -122,7 +122,7 @@ test("any text gives a web address or a message for people", () => {
     "a".repeat(32),
     "A".repeat(22),
   );
-  fc.assert(
+  await fc.assert(
     fc.property(fc.array(fc.oneof(piece, piece, fc.string({ unit: "binary" }))), (pieces) => {
       let outcome: string;
       try {

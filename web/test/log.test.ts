@@ -28,8 +28,8 @@ test("an event that a relay has moved becomes a notice, and does not count as se
   assert.equal(log.seenSeq, 1n);
 });
 
-test("any bytes in an event give one event, and the next is still read", () => {
-  fc.assert(
+test("any bytes in an event give one event, and the next is still read", async () => {
+  await fc.assert(
     fc.property(fc.uint8Array(), fc.boolean(), fc.string({ unit: "grapheme" }), (bytes, wellSealed, text) => {
       const log = new Log(key);
       log.append(envelope(1n, reply));

@@ -36,23 +36,23 @@ const (
 	// AES-256-GCM. The payload is a random 12-byte nonce, the ciphertext and the
 	// 16-byte tag. The associated data is
 	//
-	//	fields("perch/v1", session id, kind, number, id)
+	//   fields("perch/v1", session id, kind, number, id)
 	//
 	// where fields() writes each string as a 4-byte big-endian length and its
 	// UTF-8 bytes, and the number is in decimal:
 	//
-	//	kind       number           id                       key
-	//	"event"    Event.seq        Event.id as UUID text    read key
-	//	"draft"    Draft.after_seq  ""                       read key
-	//	"push"     0                ""                       read key
-	//	"command"  0                Command.id               sender's control key
-	//	"reply"    0                Reply.command_id         sender's control key
+	//   kind       number           id                       key
+	//   "event"    Event.seq        Event.id as UUID text    read key
+	//   "draft"    Draft.after_seq  ""                       read key
+	//   "push"     0                ""                       read key
+	//   "command"  0                Command.id               sender's control key
+	//   "reply"    0                Reply.command_id         sender's control key
 	//
 	// Keys are 32 bytes of HKDF-SHA-256 over the account key, salted with the
 	// session id. The info is fields("perch/v1 read") for the read key, and for a
 	// control key
 	//
-	//	fields("perch/v1 control", Sender.id, Sender.role, Sender.expires_unix, Sender.name)
+	//   fields("perch/v1 control", Sender.id, Sender.role, Sender.expires_unix, Sender.name)
 	//
 	// with both numbers in decimal.
 	Suite_SUITE_AES_256_GCM Suite = 1
