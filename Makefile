@@ -87,11 +87,6 @@ baseline: $(WEB_PACKAGES) ## At a release: record the protocol that later change
 .tools/deploy-tools: .ci/install-deploy-tools
 	$< && touch $@
 
-# This lock lacks some of opencode's builds for other platforms, which "npm ci"
-# refuses. "npm install" keeps to the locked versions all the same.
-$(MORE_AGENT_PACKAGES): internal/testkit/agents/more/package-lock.json
-	npm --prefix $(<D) install --no-save --ignore-scripts --no-audit --no-fund
-
 # Each tool leaves a stamp with its version, so that a new version is installed.
 install-tool = GOBIN=$(CURDIR)/.tools go install $(1) && touch $@
 

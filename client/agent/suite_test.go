@@ -152,7 +152,8 @@ func (s suite) interruptsACommand() {
 
 func (s suite) reportsAnError() {
 	s.Say(s.box.Model.On("fail now", model.Step{Status: 400, Text: "the model is unwell"}))
-	if end := s.TurnEnds(sessionv1.TurnEnd_REASON_ERROR); !strings.HasSuffix(end.GetMessage(), "the model is unwell") {
+	const claudesAdvice = "\n\nIf other sessions work and this one keeps failing, start a new session."
+	if end := s.TurnEnds(sessionv1.TurnEnd_REASON_ERROR); !strings.HasSuffix(strings.TrimSuffix(end.GetMessage(), claudesAdvice), "the model is unwell") {
 		s.Fatalf("the turn ended with %v", end)
 	}
 }

@@ -145,7 +145,9 @@ func TestHeavyClaudeQuestionsAndPlans(t *testing.T) {
 	d.enter("think first")
 	d.TurnEnds(done)
 	path := regexp.MustCompile(`/[^\s"]*/plans/[\w-]+\.md`).FindString(d.box.Model.Requests("think first")[0].Body)
-	d.Say(d.box.Model.On("now plan", use("Write", object{"file_path": path, "content": "1. Paint it."}), use("ExitPlanMode", object{}), model.Step{Command: "touch asked"}))
+	write := func(plan string) model.Step { return use("Write", object{"file_path": path, "content": plan}) }
+	propose := use("ExitPlanMode", object{})
+	d.Say(d.box.Model.On("now plan", write("1. Paint it."), propose, model.Step{Command: "touch asked"}))
 	if request = d.NextRequest(); request.GetKind() != sessionv1.Request_KIND_PLAN || request.GetText() != "1. Paint it." {
 		d.Fatalf("got %v", request)
 	}
@@ -159,8 +161,8 @@ func TestHeavyClaudeQuestionsAndPlans(t *testing.T) {
 	}
 
 	d.Turn("/plan")
-	propose := use("ExitPlanMode", object{})
-	d.Say(d.box.Model.On("plan again", propose, propose))
+	// Claude Code does not ask about a plan that is unchanged since it last did.
+	d.Say(d.box.Model.On("plan again", write("1. Paint it again."), propose, write("1. Paint it twice."), propose))
 	d.Deny(d.NextRequest(), "use two coats")
 	d.NextRequest()
 	d.dialog = planDialog
