@@ -193,6 +193,27 @@ func TestHeavyTheOwnerRunsAnACPAgentsCommands(t *testing.T) {
 	})
 }
 
+func TestHeavyGeminiShowsItsContextAndRetries(t *testing.T) {
+	need.Heavy(t)
+	box := agents.Gemini(t)
+	box.Enter()
+	run := hosted.Start(t, acp.Gemini(nil), box.Folder)
+	run.Turn("hello")
+	run.Until("the context", func() bool {
+		usage := run.State().GetAgent().GetUsage()
+		return usage.GetContextTokens() == model.InputTokens+model.OutputTokens && usage.GetContextWindow() > 0
+	})
+	run.Say(box.Model.On("keep failing", model.Step{Status: 500, Text: "the model is unwell"}))
+	retry := hosted.Next(run.View, (*sessionv1.Event).GetRetry)
+	if retry.GetAttempt() != 1 || retry.GetMaxAttempts() < 2 || retry.GetDelayMs() < 1000 || retry.GetError() != "the model is unwell" {
+		run.Fatalf("got the retry %v", retry)
+	}
+	run.StopTurn()
+	if thoughts := hosted.All(run.View, (*sessionv1.Event).GetThinking); len(thoughts) > 0 {
+		run.Fatalf("a retry was shown as the thoughts %v", thoughts)
+	}
+}
+
 // forEachACPAgent also gives the flag with which the agent names a conversation.
 func forEachACPAgent(t *testing.T, test func(t *testing.T, box *agents.Sandbox, agent func(args []string) client.Agent, flag string)) {
 	t.Helper()

@@ -181,7 +181,7 @@ func (a *agent) turnEnded(result json.RawMessage, err error) {
 	adapt.Decode(result, &response)
 	var gemini geminiUsage
 	adapt.Decode(result, &gemini)
-	if used := cmp.Or(response.Usage, gemini.usage()); used != nil {
+	if used := gemini.usage(response.Usage); used != nil {
 		adapt.Account(a.session, func(usage *sessionv1.Usage) {
 			usage.InputTokens += count(used.InputTokens)
 			usage.OutputTokens += count(used.OutputTokens)
@@ -225,9 +225,15 @@ func (a *agent) update(params json.RawMessage) {
 	var notification struct{ Update sdk.SessionUpdate }
 	adapt.Decode(params, &notification)
 	u := notification.Update
+	retry := geminiRetry(u)
 	switch mode, isMode := geminiMode(u); {
 	case isMode && a.isGemini.Load():
 		a.changeSettings(func(s *settings) { s.mode.current = mode })
+	case retry != nil && a.isGemini.Load():
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.updates.finishText()
+		a.updates.emit(adapt.Retry(retry))
 	case u.AvailableCommandsUpdate != nil:
 		a.changeSettings(func(s *settings) { s.commands = u.AvailableCommandsUpdate.AvailableCommands })
 	case u.CurrentModeUpdate != nil:

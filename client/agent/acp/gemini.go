@@ -9,7 +9,9 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -26,9 +28,11 @@ const (
 )
 
 // To load a conversation, Gemini CLI first starts an empty record in a file named for
-// the id and the present minute. In the minute when the conversation began, that is
-// the conversation's own file. Later it is a second file, a stub, which its next start
-// takes for a broken session and deletes, along with every other of that id.
+// the id and the present minute. That is a second file, a stub, which its next start
+// takes for a broken session and deletes, along with every other of that id. Version
+// 0.72 removes the stub itself, but only if the load gets far enough. Version 0.61
+// never does, and in the minute when the conversation began it writes the empty
+// record over the conversation's own file.
 
 // namesGemini reports whether an argument is Gemini CLI's program or package, rather
 // than a model or a folder.
@@ -46,7 +50,18 @@ func geminiFiles(name string) []string {
 	for i, file := range found {
 		found[i] = filepath.Join(home, file)
 	}
+	// A minute's second file has a count before the id, which must not sort against the id.
+	withoutID := func(path string) string { return path[:strings.LastIndexByte(path, '-')] }
+	slices.SortStableFunc(found, func(a, b string) int { return strings.Compare(withoutID(a), withoutID(b)) })
 	return found
+}
+
+// geminiOverwrites reports whether a version may write over a conversation that it
+// loads in its first minute. One that cannot be read may.
+func geminiOverwrites(version string) bool {
+	var major, minor int
+	_, err := fmt.Sscanf(version, "%d.%d", &major, &minor)
+	return err != nil || major == 0 && minor < 72
 }
 
 // awaitGeminiMinute returns once a load would not write over the conversation's file.
@@ -89,12 +104,14 @@ func isEmptyRecord(path, shortID string) bool {
 	for line := range bytes.Lines(data) {
 		// A message is a line with an id, or one of a list that replaces the earlier ones.
 		var record struct {
+			geminiMessage
 			ID        string
 			SessionID string
 			Messages  []geminiMessage
 			Set       struct{ Messages []geminiMessage } `json:"$set"`
+			Patch     json.RawMessage                    `json:"$patch"`
 		}
-		if json.Unmarshal(line, &record) != nil || record.ID != "" ||
+		if json.Unmarshal(line, &record) != nil || record.ID != "" && record.isSpoken() || record.Patch != nil ||
 			slices.ContainsFunc(append(record.Messages, record.Set.Messages...), geminiMessage.isSpoken) {
 			return false
 		}
@@ -125,7 +142,7 @@ func withoutGeminisOwn(text string) string {
 	return text
 }
 
-// geminiUsage is where Gemini CLI gives a turn's tokens.
+// geminiUsage is where every version of Gemini CLI gives a turn's tokens.
 type geminiUsage struct {
 	Meta struct {
 		Quota struct {
@@ -137,11 +154,29 @@ type geminiUsage struct {
 	} `json:"_meta"`
 }
 
-func (g *geminiUsage) usage() *sdk.Usage {
+// usage returns a turn's tokens, given those in ACP's own field, if any. Gemini CLI
+// counts cached tokens as input too.
+func (g *geminiUsage) usage(standard *sdk.Usage) *sdk.Usage {
 	if count := g.Meta.Quota.Count; count.Input > 0 || count.Output > 0 {
-		return &sdk.Usage{InputTokens: count.Input, OutputTokens: count.Output}
+		cached := value(standard).CachedReadTokens
+		return &sdk.Usage{InputTokens: count.Input - value(cached), OutputTokens: count.Output, CachedReadTokens: cached}
 	}
-	return nil
+	return standard
+}
+
+var geminiRetryText = regexp.MustCompile(`(?s)^\[Retry (\d+)/(\d+)\] (.*)\. Retrying in (\d+)s\.\.\.$`)
+
+// geminiRetry returns the retry, if an update is Gemini CLI announcing one as a thought.
+func geminiRetry(u sdk.SessionUpdate) *sessionv1.Retry {
+	parts := geminiRetryText.FindStringSubmatch(value(value(u.AgentThoughtChunk).Content.Text).Text)
+	if parts == nil {
+		return nil
+	}
+	number := func(digits string) uint32 {
+		n, _ := strconv.ParseUint(digits, 10, 16)
+		return uint32(n)
+	}
+	return &sessionv1.Retry{Attempt: number(parts[1]), MaxAttempts: number(parts[2]), Error: adapt.Unquote(parts[3]), DelayMs: number(parts[4]) * 1000}
 }
 
 // geminiMode returns the new mode, if an update is Gemini CLI announcing one as a reply.

@@ -15,7 +15,7 @@ import (
 )
 
 // replayQuiet ends a replay. It should be over when session/load is answered, but
-// Gemini CLI answers first.
+// Gemini CLI 0.61 answers first.
 const replayQuiet = 500 * time.Millisecond
 
 // preset returns an agent whose own flags for naming a conversation do not work
@@ -54,7 +54,9 @@ func (a *agent) resume(ctx context.Context, hello *sdk.InitializeResponse) (_ *o
 		err = fmt.Errorf("loading it can make Gemini CLI erase it, which Perch cannot prevent over --ssh; run perch on that machine, with -- --resume %s", id)
 	case can.LoadSession:
 		if a.isGemini.Load() {
-			awaitGeminiMinute(ctx, a.session, id)
+			if geminiOverwrites(hello.AgentInfo.Version) {
+				awaitGeminiMinute(ctx, a.session, id)
+			}
 			defer removeGeminiStubs()
 		}
 		// A host that was stopped during the wait must not load after all.
