@@ -30,7 +30,7 @@ func markdown(source string, width int) []string {
 		return wrap(source, width)
 	}
 	d := document(source)
-	return d.blocks(parser.New(parser.WithExtensions(extension.TableParser)).Parse(d), width)
+	return d.blocks(parser.New(parser.WithExtensions(extension.NewTableParser())).Parse(d), width)
 }
 
 // A document is the source that a tree's nodes point into.
