@@ -129,7 +129,7 @@ func TestAPromptRunsOnceThoughItsReceiptIsLostAndEverythingRestarts(t *testing.T
 	viewer := openViewer(t, client.Options{Home: mine.Home, RelayURL: phone.URL()}, s.id, client.WatchOptions{From: 1})
 
 	phone.Route()
-	phone.DropReply(s.id)
+	phone.Deafen()
 	pending, err := viewer.Submit(prompting("only once"))
 	if err != nil {
 		t.Fatal(err)

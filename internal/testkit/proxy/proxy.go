@@ -30,9 +30,9 @@ type Proxy struct {
 
 // A pipe is one client's connection. Its flags are guarded by Proxy.mu.
 type pipe struct {
-	client, server             net.Conn
-	backend                    string
-	stalled, swallowed, doomed bool
+	client, server                   net.Conn
+	backend                          string
+	stalled, swallowed, deaf, doomed bool
 }
 
 type drop struct {
@@ -105,6 +105,10 @@ func (p *Proxy) HalfOpen(which Choice) int {
 	return p.each(which, func(c *pipe) { c.swallowed = true })
 }
 
+// Deafen discards what the open connections' clients are sent, for good. Their
+// requests still arrive.
+func (p *Proxy) Deafen() { p.each(All, func(c *pipe) { c.deaf = true }) }
+
 // Swallow makes every connection half-open, and new ones too until Heal.
 func (p *Proxy) Swallow() {
 	p.change(func() { p.swallow = true })
@@ -115,7 +119,8 @@ func (p *Proxy) Swallow() {
 func (p *Proxy) Throttle(rate int) { p.change(func() { p.rate = rate }) }
 
 // DropReply forwards the next request that holds marker, in any case, and cuts
-// its connection in place of the reply. The channel closes at the request.
+// its connection in place of the server's next bytes. Where those need not be the
+// reply, the request may have no effect. The channel closes at the request.
 func (p *Proxy) DropReply(marker string) <-chan struct{} {
 	d := &drop{bytes.ToLower([]byte(marker)), make(chan struct{})}
 	p.change(func() { p.dropping = d })
@@ -210,5 +215,5 @@ func (p *Proxy) judge(c *pipe, isRequest bool, data []byte) (swallowed, cut bool
 		c.doomed, p.dropping = true, nil
 		close(d.done)
 	}
-	return c.swallowed, c.doomed && !isRequest, p.rate
+	return c.swallowed || c.deaf && !isRequest && len(data) > 0, c.doomed && !isRequest, p.rate
 }
