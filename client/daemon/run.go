@@ -4,17 +4,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path/filepath"
 	"sync"
-	"time"
 
 	"github.com/perch/perch/client"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
-
-// tidyPatience bounds the check and removal of a worktree, which delay the end
-// of its session.
-const tidyPatience = time.Minute
 
 // stoppedBy is the cause of a run's end by a command.
 type stoppedBy string
@@ -31,8 +25,8 @@ type run struct {
 	// makeRoom lets the next run start.
 	makeRoom func()
 
-	// news is why this is another session than the one that was to be resumed.
-	news string
+	// news is how the session differs from the one that was to be resumed.
+	news []string
 	// Once there is a host, these are its goroutine's until it has ended.
 	session *client.Session
 	failure error
@@ -135,7 +129,8 @@ func (r *run) prepare() (options client.HostOptions, err error) {
 	}
 	options = client.HostOptions{ID: was.Session, Title: was.Title, Folder: was.Folder, First: was.First.input(was.Start), OnStatus: r.follow}
 	if d.lostJournal(was) {
-		r.news = fmt.Sprintf("Session %s cannot go on, since its journal has been deleted. This is a new session in the same place.", was.Session)
+		r.news = append(r.news,
+			fmt.Sprintf("Session %s cannot go on, since its journal has been deleted. This is a new session in the same place.", was.Session))
 		options.ID, options.First = "", client.Input{}
 	}
 	if was.Worktree.Branch != "" {
@@ -155,76 +150,12 @@ func (r *run) follow(status client.HostStatus) {
 	}
 }
 
-// checkOut returns the folder to work in, inside the session's worktree.
-func (r *run) checkOut(was record) (folder string, err error) {
-	d, tree := r.daemon, was.Worktree
-	d.repositories.Lock()
-	defer d.repositories.Unlock()
-	if tree.Base != "" {
-		err = tree.restore(r.life, was.Folder)
-	} else {
-		planned, planErr := planWorktree(r.life, was.Folder)
-		if planErr != nil {
-			return "", planErr
-		}
-		// A later run gets the same path, under which its agent has filed the conversation.
-		planned.Branch, planned.Path = tree.Branch, tree.Path
-		if tree = planned; tree.Path == "" {
-			tree.Path = filepath.Join(d.worktrees, was.Session[:12], planned.repository)
-		}
-		if tree.hasBranch(r.life, was.Folder) {
-			return "", fmt.Errorf("the repository already has a branch %s; start a session with another name", tree.Branch)
-		}
-		r.setWorktree(tree)
-		err = tree.add(r.life, was.Folder)
-	}
-	if folder = filepath.Join(tree.Path, tree.Prefix); err == nil {
-		err = stillItself(folder)
-	}
-	return folder, err
-}
-
-func (r *run) setWorktree(tree worktree) {
-	r.change(func(e *entry) {
-		e.Worktree = tree
-		r.daemon.keep(e)
-	})
-}
-
-// tidy removes the session's worktree if nothing would be lost, and says which.
-func (r *run) tidy() {
-	d, was := r.daemon, r.record()
-	tree := was.Worktree
-	if !tree.exists() {
-		return
-	}
-	ctx, cancel := context.WithTimeout(context.Background(), tidyPatience)
-	defer cancel()
-	reason := tree.holdsWork(ctx, was.Folder)
-	if reason == nil {
-		d.repositories.Lock()
-		reason = tree.remove(ctx, was.Folder)
-		d.repositories.Unlock()
-	}
-	text := "The worktree held no work of its own, and has been removed."
-	if reason != nil {
-		text = fmt.Sprintf("The worktree is kept at %s, on branch %s: %v.", tree.Path, tree.Branch, reason)
-	} else {
-		tree.Base = ""
-		r.setWorktree(tree)
-	}
-	d.tell(sessionv1.Notice_LEVEL_INFO, was.Session, "%s", text)
-	if r.session != nil {
-		r.session.Notice(sessionv1.Notice_LEVEL_INFO, text)
-	}
-}
-
 func (r *run) Start(ctx context.Context, session *client.Session) error {
 	r.session = session
 	daemon := r.daemon.session.ID()
 	session.Describe(func(agent *sessionv1.Agent) { agent.DaemonSessionId = daemon })
-	if r.news != "" {
-		session.Notice(sessionv1.Notice_LEVEL_WARNING, r.news)
+	for _, text := range r.news {
+		session.Notice(sessionv1.Notice_LEVEL_WARNING, text)
 	}
 	if err := r.Agent.Start(ctx, session); err != nil {
 		return r.finish(err)

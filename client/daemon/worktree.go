@@ -4,12 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"strings"
 
-	"github.com/perch/perch/client/agent/supervisor"
 	"github.com/perch/perch/client/internal/gitinfo"
 )
 
@@ -25,6 +23,8 @@ type worktree struct {
 	Prefix string `json:"prefix,omitempty"`
 	// Base is the commit that it began at, and is empty unless the branch is ours.
 	Base string `json:"base,omitempty"`
+	// Unfinished is set while git makes or removes it, and stays if git is cut short.
+	Unfinished bool `json:"unfinished,omitempty"`
 
 	repository string // the name of the main checkout's folder
 }
@@ -39,23 +39,20 @@ func planWorktree(ctx context.Context, folder string) (worktree, error) {
 	return worktree{repository: filepath.Base(lines[0]), Prefix: lines[1], Base: lines[2]}, nil
 }
 
-func (w worktree) add(ctx context.Context, folder string) error {
-	if err := git(ctx, folder, "worktree", "add", "--quiet", "-b", w.Branch, "--", w.Path, w.Base); err != nil {
+func (w worktree) add(ctx context.Context, repo repository) error {
+	if err := repo.change(ctx, "worktree", "add", "--quiet", "-b", w.Branch, "--", w.Path, w.Base); err != nil {
 		return fmt.Errorf("cannot make a worktree: %w", err)
 	}
 	return nil
 }
 
-// restore brings back a worktree that somebody has deleted, or that a crash cut short.
-func (w worktree) restore(ctx context.Context, folder string) error {
-	if w.exists() {
-		return nil
+// restore brings back a worktree whose folder has gone.
+func (w worktree) restore(ctx context.Context, repo repository) error {
+	_ = repo.change(ctx, "worktree", "remove", "--", w.Path) // Git may still have it listed.
+	if !w.hasBranch(ctx, repo.folder) {
+		return w.add(ctx, repo)
 	}
-	_ = git(ctx, folder, "worktree", "remove", "--", w.Path) // Git may still have it listed.
-	if !w.hasBranch(ctx, folder) {
-		return w.add(ctx, folder)
-	}
-	if err := git(ctx, folder, "worktree", "add", "--quiet", "--", w.Path, w.Branch); err != nil {
+	if err := repo.change(ctx, "worktree", "add", "--quiet", "--", w.Path, w.Branch); err != nil {
 		return fmt.Errorf("cannot bring the worktree back: %w", err)
 	}
 	return nil
@@ -128,27 +125,12 @@ func (w worktree) strandsCommits(ctx context.Context) bool {
 	return err != nil
 }
 
-func (w worktree) remove(ctx context.Context, folder string) error {
-	if err := git(ctx, folder, "worktree", "remove", "--", w.Path); err != nil {
+func (w worktree) remove(ctx context.Context, repo repository) error {
+	if err := repo.change(ctx, "worktree", "remove", "--", w.Path); err != nil {
 		return err
 	}
 	// What is left if these fail is a merged branch and an empty folder.
-	_ = git(ctx, folder, "branch", "--delete", "--force", "--", w.Branch)
+	_ = repo.change(ctx, "branch", "--delete", "--force", "--", w.Branch)
 	_ = os.Remove(filepath.Dir(w.Path))
 	return nil
-}
-
-// git changes a repository. It runs under the supervisor, so that no hook outlives
-// the daemon.
-func git(ctx context.Context, dir string, args ...string) error {
-	process, err := supervisor.Start(ctx, supervisor.Command{Argv: append([]string{"git"}, args...), Dir: dir})
-	if err != nil {
-		return err
-	}
-	_, _ = io.Copy(io.Discard, process.Output())
-	err = process.Wait()
-	if exit, ok := errors.AsType[*supervisor.ExitError](err); ok && exit.LastLines != "" {
-		return errors.New(strings.TrimPrefix(exit.LastLines, "fatal: "))
-	}
-	return err
 }

@@ -252,6 +252,12 @@ func TestHeavyKillsAtRandomLoseAndRepeatNothing(t *testing.T) {
 			others = append(others, c.do(resumingSession(s.GetSessionId())))
 		}
 	}
+	process.Await(t, "them to start", func() bool { return c.count(sessionv1.DaemonSession_STATUS_STARTING) == 0 })
+	for _, s := range c.sessions() {
+		if s.GetStatus() != sessionv1.DaemonSession_STATUS_RUNNING {
+			t.Fatalf("a session did not resume: %v", s)
+		}
+	}
 	for _, other := range others {
 		_, settled := sighting(t, mine, other, func(e *sessionv1.Event) bool { return e.GetReceipt().GetStatus() > sessionv1.Receipt_STATUS_QUEUED })
 		settled()

@@ -35,6 +35,10 @@ func (e *ExitError) Error() string {
 // ExitCode returns the status with which the host should exit.
 func (e *ExitError) ExitCode() int { return e.Code }
 
+// CutShort reports whether the program was stopped or killed, and so may not have
+// cleaned up.
+func (e *ExitError) CutShort() bool { return e.Stopped || e.Code > codeSignal }
+
 func describeExit(code int) string {
 	const lastStandardSignal = 31
 	if code > codeSignal && code <= codeSignal+lastStandardSignal {

@@ -17,7 +17,7 @@ import (
 
 // A keeper is started as
 //
-//	agent-keeper GRACE HOST-GROUP LOCK SCRATCH PATH ARGV...
+//	agent-keeper FINISH GRACE HOST-GROUP LOCK SCRATCH PATH ARGV...
 //
 // with two more files: the lifeline, and a pipe on which it reports the
 // program's process id or why there is none. It exits with the program's status
@@ -38,9 +38,9 @@ const (
 )
 
 func init() {
-	if len(os.Args) > 6 && os.Args[0] == keeperName {
+	if len(os.Args) > 7 && os.Args[0] == keeperName {
 		// Unlike os.Exit, this runs none of the hooks of the host's executable.
-		syscall.Exit(keep(os.Args[1], os.Args[2], os.Args[3], os.Args[4], os.Args[5], os.Args[6:]))
+		syscall.Exit(keep(os.Args[1], os.Args[2], os.Args[3], os.Args[4], os.Args[5], os.Args[6], os.Args[7:]))
 	}
 }
 
@@ -50,8 +50,9 @@ type keeper struct {
 	hostGroup int
 }
 
-func keep(graceText, hostGroupText, lockPath, scratch, path string, argv []string) int {
+func keep(finishText, graceText, hostGroupText, lockPath, scratch, path string, argv []string) int {
 	defer os.RemoveAll(scratch)
+	finish, _ := time.ParseDuration(finishText)
 	grace, _ := time.ParseDuration(graceText)
 	var k keeper
 	k.hostGroup, _ = strconv.Atoi(hostGroupText)
@@ -86,7 +87,7 @@ func keep(graceText, hostGroupText, lockPath, scratch, path string, argv []strin
 	}
 	_, _ = fmt.Fprint(report, k.program)
 	closeAll([]*os.File{report, os.Stdin, os.Stdout})
-	return k.watch(grace, signals)
+	return k.watch(finish, grace, signals)
 }
 
 // awaitLock outwaits the keeper of a host that has just died.
@@ -102,14 +103,16 @@ func awaitLock(path string) (*flock.Flock, error) {
 	return lock, nil
 }
 
-func (k *keeper) watch(grace time.Duration, signals <-chan os.Signal) int {
+func (k *keeper) watch(finish, grace time.Duration, signals <-chan os.Signal) int {
 	exited, childless := make(chan int), make(chan struct{})
 	go k.reap(exited, childless)
 	graces := make(chan time.Duration)
 	go func() {
 		lifeline := os.NewFile(lifelineFD, "lifeline")
 		for {
-			if _, err := lifeline.Read(make([]byte, 1)); err != nil {
+			_, err := lifeline.Read(make([]byte, 1))
+			time.Sleep(finish)
+			if err != nil {
 				graces <- min(grace, briefGrace)
 				return
 			}

@@ -37,6 +37,9 @@ type Command struct {
 	Env []string
 	// Streams says where the standard streams go.
 	Streams Streams
+	// Finish is how long the program may go on, unsignalled, once it is to stop or
+	// its host has died. Windows allows none.
+	Finish time.Duration
 	// Grace is the time between SIGTERM and SIGKILL. Zero means 30 seconds.
 	Grace time.Duration
 	// Lock, if set, is a file that stays locked until the program and all that it

@@ -169,6 +169,21 @@ func TestStopping(t *testing.T) {
 	}
 }
 
+func TestAProgramIsLeftToFinishForAWhile(t *testing.T) {
+	t.Parallel()
+	for finish, sleep := range map[time.Duration]string{time.Minute: "0.3", 50 * time.Millisecond: "600"} {
+		ctx, stop := context.WithCancel(t.Context())
+		p, err := supervisor.Start(ctx, supervisor.Command{Argv: []string{"sleep", sleep}, Finish: finish})
+		stop()
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := p.Wait(); (err == nil) != (finish == time.Minute) {
+			t.Errorf("given %v to sleep %s s: %v", finish, sleep, err)
+		}
+	}
+}
+
 func TestTheLastLinesExplainACrash(t *testing.T) {
 	t.Parallel()
 	p := start(t.Context(), t, "seq 100000 >&2; echo 'out of cheese' >&2; kill -SEGV $$", 0)

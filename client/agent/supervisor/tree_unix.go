@@ -40,7 +40,7 @@ func startTree(cmd *exec.Cmd, command Command) (*tree, error) {
 		hostGroup = syscall.Getpgrp()
 	}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: !terminal, Setpgid: terminal}
-	cmd.Args = append([]string{keeperName, command.Grace.String(), strconv.Itoa(hostGroup), command.Lock, command.Scratch, cmd.Path}, cmd.Args...)
+	cmd.Args = append([]string{keeperName, command.Finish.String(), command.Grace.String(), strconv.Itoa(hostGroup), command.Lock, command.Scratch, cmd.Path}, cmd.Args...)
 	cmd.Path = self
 	cmd.ExtraFiles = []*os.File{theirLifeline, theirReport}
 	if err = ends.err; err == nil {
