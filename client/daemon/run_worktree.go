@@ -96,11 +96,14 @@ func (r *run) tidy() {
 		d.repositories.Unlock()
 	}
 	text := "The worktree held no work of its own, and has been removed."
-	if reason != nil {
-		text = fmt.Sprintf("The worktree is kept at %s, on branch %s: %v.", tree.Path, tree.Branch, reason)
-	} else {
+	switch {
+	case reason == nil:
 		tree.Base = ""
 		r.setWorktree(tree)
+	case tree.exists():
+		text = fmt.Sprintf("The worktree is kept at %s, on branch %s: %v.", tree.Path, tree.Branch, reason)
+	default:
+		text += fmt.Sprintf(" Its branch %s may still be there: %v.", tree.Branch, reason)
 	}
 	d.tell(sessionv1.Notice_LEVEL_INFO, was.Session, "%s", text)
 	if r.session != nil {

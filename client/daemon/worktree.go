@@ -129,8 +129,6 @@ func (w worktree) remove(ctx context.Context, repo repository) error {
 	if err := repo.change(ctx, "worktree", "remove", "--", w.Path); err != nil {
 		return err
 	}
-	// What is left if these fail is a merged branch and an empty folder.
-	_ = repo.change(ctx, "branch", "--delete", "--force", "--", w.Branch)
-	_ = os.Remove(filepath.Dir(w.Path))
-	return nil
+	_ = os.Remove(filepath.Dir(w.Path)) // It stays if files were set aside there.
+	return repo.change(ctx, "branch", "--delete", "--force", "--", w.Branch)
 }

@@ -15,15 +15,10 @@ import (
 func (w worktree) clearAway(ctx context.Context, repo repository) (aside string, err error) {
 	// This comes first, since it outwaits the git that was cut short.
 	var answer strings.Builder
-	if err := repo.git(ctx, &answer, "rev-parse", "--git-path", w.ref()+".lock"); err != nil {
+	if err := repo.git(ctx, &answer, "rev-parse", "--git-common-dir"); err != nil {
 		return "", err
 	}
-	branchLock := strings.TrimSuffix(answer.String(), "\n")
-	if !filepath.IsAbs(branchLock) {
-		branchLock = filepath.Join(repo.folder, branchLock)
-	}
-	_ = os.Remove(branchLock) // If it stays, git names it.
-
+	gitDir := gitsPath(repo.folder, answer.String())
 	if w.exists() && w.holdsWork(ctx, repo.folder) == nil {
 		err = os.RemoveAll(w.Path)
 	} else {
@@ -32,11 +27,31 @@ func (w worktree) clearAway(ctx context.Context, repo repository) (aside string,
 	if err != nil {
 		return "", fmt.Errorf("cannot clear away an unfinished worktree: %w", err)
 	}
-	// Git locks a worktree while it makes it. It may also not have listed this one yet.
-	if err := repo.change(ctx, "worktree", "remove", "--force", "--force", "--", w.Path); cutShort(err) {
-		return aside, err
-	}
+	w.unlist(gitDir)
 	return aside, nil
+}
+
+// unlist deletes git's entry for the worktree, and its branch's lock. Git cannot:
+// a half-written entry fails every worktree command. Git names whatever stays.
+func (w worktree) unlist(gitDir string) {
+	_ = os.Remove(filepath.Join(gitDir, w.ref()+".lock"))
+	entries, _ := os.ReadDir(filepath.Join(gitDir, "worktrees"))
+	for _, entry := range entries {
+		dir := filepath.Join(gitDir, "worktrees", entry.Name())
+		link, _ := os.ReadFile(filepath.Join(dir, "gitdir")) //nolint:gosec // It is in a trusted repository.
+		if gitsPath(dir, string(link)) == filepath.Join(w.Path, ".git") {
+			_ = os.RemoveAll(dir)
+		}
+	}
+}
+
+// gitsPath reads a line in which git gives a path, which may be relative to dir.
+func gitsPath(dir, line string) string {
+	path := strings.TrimSuffix(line, "\n")
+	if filepath.IsAbs(path) {
+		return filepath.Clean(path)
+	}
+	return filepath.Join(dir, path)
 }
 
 // setAside moves the worktree's files, if it has any, to a plain folder beside it.

@@ -29,12 +29,17 @@ func TestASessionResumesInAWholeWorktreeWhereverGitWasKilled(t *testing.T) {
 			name: "amid the checkout", hook: "smudge", script: kill, setAside: ".gitignore",
 			config: `echo 'file filter=cut' > .git/info/attributes; git config filter.cut.smudge "'$PWD/.git/hooks/smudge'"`,
 		},
+		{name: "amid writing its entry", hook: "post-checkout", script: `: > "$(git rev-parse --git-dir)/commondir"; ` + kill, setAside: ".gitignore"},
 		{name: "after the checkout", hook: "post-checkout", script: kill},
 		{name: "amid a hook's work", hook: "post-checkout", script: "touch .env; " + kill, setAside: ".env"},
 		{
 			name: "amid the removal", hook: "monitor", removing: true, setAside: ".gitignore",
 			script: "test -f .git || exit 1; rm sub/file; " + kill, // in the worktree alone
 			config: `git config core.fsmonitor "'$PWD/.git/hooks/monitor'"`,
+		},
+		{
+			name: "deleting the branch", hook: "reference-transaction", removing: true,
+			script: "rm -f .git/packed-refs.lock .git/packed-refs.new; " + kill, // These may be another git's, so Perch leaves them.
 		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
