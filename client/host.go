@@ -108,6 +108,7 @@ func (h *Host) run(ctx context.Context, agent Agent) {
 	tasks.Go(func() { _ = h.uplink.run(background) }) // The status board has its error.
 	tasks.Go(func() { h.watchDisk(background) })
 	tasks.Go(func() { h.watchGit(background) })
+	tasks.Go(func() { h.session.pauseMarks.keepSaving(background) })
 	if !h.session.journal.Meta().Daemon {
 		tasks.Go(h.listenForPauses(background))
 	}

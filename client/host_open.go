@@ -25,7 +25,7 @@ func (c *Client) openSession(ctx context.Context, options HostOptions, status *s
 	if err != nil {
 		return nil, nil, err
 	}
-	s := &Session{folder: at.folder, output: new(wake.Signal), turnEnded: make(chan struct{}, 1)}
+	s := &Session{folder: at.folder, pauseMarks: c.newPauseMarks(), output: new(wake.Signal), turnEnded: make(chan struct{}, 1)}
 	s.notifications, s.importer = make(chan *sessionv1.Notification, 1), newImporter()
 	u, err := c.openUplink(at.id, s.output, status, func(meta *journal.Meta) { at.mark(meta, options) })
 	if errors.Is(err, ErrHosted) {

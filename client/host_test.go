@@ -121,7 +121,7 @@ func TestImportedHistoryComesBeforeLiveEventsEvenPastTheBudget(t *testing.T) {
 	s := newStage(t)
 	agent := s.host()
 	release, reported := make(chan struct{}), make(chan struct{})
-	agent.Import(func(yield func(*sessionv1.Event) bool) {
+	agent.Import("earlier", func(yield func(*sessionv1.Event) bool) {
 		<-release
 		yield(&sessionv1.Event{SourceId: "old-1", Body: &sessionv1.Event_Reply{Reply: &sessionv1.Text{Text: "history"}}})
 	})

@@ -195,7 +195,7 @@ func TestAPauseDeniesWhatNobodyCanAnswerAndOutlastsItsRun(t *testing.T) {
 	s.finish(p)
 
 	p = s.hostOn(s.client, client.HostOptions{Continue: true})
-	p.Import(slices.Values([]*sessionv1.Event{toolCall("old", "private history")}))
+	p.Import("earlier", slices.Values([]*sessionv1.Event{toolCall("old", "private history")}))
 	p.host.SetPaused(false)
 	p.Reply("back")
 	s.awaitReply(v, "back")
@@ -206,7 +206,7 @@ func TestNoLaterImportFillsInAPause(t *testing.T) {
 	s := newStage(t)
 	p := s.host()
 	resume := func(text string) {
-		p.Import(slices.Values([]*sessionv1.Event{{SourceId: text, Body: &sessionv1.Event_Reply{Reply: &sessionv1.Text{Text: text}}}}))
+		p.Import("earlier", slices.Values([]*sessionv1.Event{{SourceId: text, Body: &sessionv1.Event_Reply{Reply: &sessionv1.Text{Text: text}}}}))
 	}
 	resume("before")
 	p.host.SetPaused(true)
@@ -227,5 +227,44 @@ func TestNoLaterImportFillsInAPause(t *testing.T) {
 	told := slices.ContainsFunc(v.log(), func(e *sessionv1.Event) bool { return strings.Contains(e.GetNotice().GetText(), "not imported") })
 	if got := v.replies(); !slices.Equal(got, []string{"before", "live"}) || !told {
 		t.Errorf("viewers got %q, and were told why: %v", got, told)
+	}
+}
+
+func TestAnotherSessionImportsNothingOfAPause(t *testing.T) {
+	s := newStage(t)
+	said := func(text string) *sessionv1.Event {
+		return &sessionv1.Event{SourceId: "of " + text, Body: &sessionv1.Event_Reply{Reply: &sessionv1.Text{Text: text}}}
+	}
+	p := s.host()
+	open := func(id string) { p.Describe(func(agent *sessionv1.Agent) { agent.ConversationId = id }) }
+	open("first")
+	p.Emit(said("early"))
+	p.Emit(said("last"))
+	p.host.SetPaused(true)
+	p.Emit(said("private"))
+	open("opened in the pause")
+	p.Emit(said("private too"))
+	s.finish(p)
+
+	for conversation, c := range map[string]struct{ history, want []string }{
+		"first":                {history: []string{"private, with a new id"}},
+		"opened in the pause":  {history: []string{"private, with a new id"}},
+		"a fork of the first":  {history: []string{"early", "last", "private, with a new id", "private"}, want: []string{"early"}},
+		"a fork of the second": {history: []string{"private too", "private, and never reported"}},
+		"unrelated":            {history: []string{"one", "two"}, want: []string{"one", "two"}},
+	} {
+		p = s.host()
+		var history []*sessionv1.Event
+		for _, text := range c.history {
+			history = append(history, said(text))
+		}
+		p.Import(conversation, slices.Values(history))
+		p.Reply("live")
+		v := s.watch(p.host.ID(), client.WatchOptions{From: 1})
+		s.awaitReply(v, "live")
+		s.wantNowhere("private", v)
+		if got := v.replies(); !slices.Equal(got, append(c.want, "live")) {
+			t.Errorf("%s: viewers got %q", conversation, got)
+		}
 	}
 }

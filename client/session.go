@@ -23,6 +23,7 @@ type Session struct {
 	outboundOnly bool
 	journal      *journal.Journal
 	masker       *redact.Masker
+	pauseMarks   *pauseMarks
 	runStart     uint64 // the last number of earlier runs
 
 	// output is notified when there are synced events or drafts to read.
@@ -114,6 +115,7 @@ func (s *Session) emit(event *sessionv1.Event) {
 	room := s.journal.Pace()
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	s.pauseMarks.noteSource(event.GetSourceId())
 	if !room {
 		s.dropped++
 		return

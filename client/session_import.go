@@ -39,13 +39,14 @@ type importer struct {
 
 func newImporter() importer { return importer{sources: uuidset.New[struct{}](limits.RememberedIDs)} }
 
-// Import adds an agent's earlier conversation, ahead of whatever the agent
-// reports after this call. It returns at once; history is read on another
+// Import adds the history of the conversation with an id, ahead of whatever the
+// agent reports after this call. It returns at once; history is read on another
 // goroutine, and may call only Mirrored and Posted.
 //
 // A session that has had a pause imports nothing, and says so: any conversation
 // may have been open during the pause, and no agent's records show for sure when.
-func (s *Session) Import(history iter.Seq[*sessionv1.Event]) {
+// Nor does any session get what a pause in another one on this device kept back.
+func (s *Session) Import(conversation string, history iter.Seq[*sessionv1.Event]) {
 	s.liveMu.Lock()
 	defer s.liveMu.Unlock()
 	s.awaitImport()
@@ -56,9 +57,11 @@ func (s *Session) Import(history iter.Seq[*sessionv1.Event]) {
 	go func() {
 		defer s.work.Notify()
 		defer s.importing.Store(false)
+		marked := s.pauseMarks.load()
+		private := hadPause || marked(conversation)
 		for event := range history {
-			if hadPause {
-				s.emit(notice(sessionv1.Notice_LEVEL_INFO, "This session has had a pause, so the conversation's earlier turns are not imported."))
+			if private || marked(event.GetSourceId()) {
+				s.emit(notice(sessionv1.Notice_LEVEL_INFO, "Some earlier turns are not imported, since they may be from a pause."))
 				break
 			}
 			s.emit(event)

@@ -34,6 +34,7 @@ func (s *Session) record(seq uint64, event *sessionv1.Event) (shown *sessionv1.E
 	s.journal.Append(entry)
 	if state := shown.GetState(); state != nil {
 		s.notify(state)
+		s.pauseMarks.noteState(event.GetState())
 	}
 	return shown
 }

@@ -81,7 +81,7 @@ func rows() []row {
 
 		{name: "import/cli", run: func(in input) { in.hosts(false, "claude", "--json", "--", "--resume", conversation) }},
 		{name: "import/sdk", run: func(in input) {
-			importing := briefAgent(func(session *client.Session) { session.Import(script(in.Events, false)) })
+			importing := briefAgent(func(session *client.Session) { session.Import("earlier", script(in.Events, false)) })
 			in.relayed(in.host(importing, client.HostOptions{}), false)
 		}},
 

@@ -82,10 +82,7 @@ func TestHeavyACPAgentsImportWhatTheSessionLacks(t *testing.T) {
 
 func TestHeavyResumingAHundredMessagesAndAddingTwo(t *testing.T) {
 	forEachUI(t, func(d *desk) {
-		appends, copies := "--resume ID", "--resume ID --fork-session"
-		if d.command == "codex" {
-			appends, copies = "resume ID", "fork ID"
-		}
+		appends, copies := d.adoptions()
 		d.start("--json")
 		id, talk := converse(d.View, 100)
 		d.tmux("send-keys", "C-c")
@@ -112,4 +109,58 @@ func TestHeavyClaudesOwnContinueIsAdopted(t *testing.T) {
 	d.Until("the history", func() bool { return len(d.Talk()) == len(talk) })
 	d.Turn("and then")
 	d.WantTalk(append(talk, "> and then", model.Fallback)...)
+}
+
+func TestHeavyANewSessionAdoptsNothingOfAPause(t *testing.T) {
+	forEachUI(t, func(d *desk) {
+		for _, messagesBefore := range []int{0, 2} {
+			d.launch("")
+			converse(d.View, messagesBefore)
+			pause(d.device, d.View)
+			d.enter(d.says("off the record", "Between us."))
+			d.shows("Between us.")
+			d.quit()
+			id := d.State().GetAgent().GetConversationId()
+			appends, copies := d.adoptions()
+			for _, args := range []string{copies, appends} {
+				d.launch("", strings.Replace(args, "ID", id, 1))
+				wantsNothingOfThePause(d.View)
+				d.quit()
+			}
+		}
+	})
+}
+
+func TestHeavyANewACPSessionAdoptsNothingOfAPause(t *testing.T) {
+	need.Heavy(t)
+	forEachACPAgent(t, func(t *testing.T, box *agents.Sandbox, agent func(args []string) client.Agent, flag string) {
+		device := hosted.NewDevice(t)
+		run := device.Run(agent(nil), client.HostOptions{Folder: box.Folder})
+		run.Turn(box.Model.On("off the record", model.Step{Text: "Between us."}))
+		// Only a turn that began earlier can go on in a headless pause, so this stands for one.
+		pause(device, run.View)
+		id := run.State().GetAgent().GetConversationId()
+		run.Stop()
+		wantsNothingOfThePause(device.Run(agent([]string{flag, id}), client.HostOptions{Folder: box.Folder}).View)
+	})
+}
+
+func pause(device *hosted.Device, view *hosted.View) {
+	hosted.Must(0, hosted.Must(device.RunningHosts(view.Context()))[0].SetPaused(view.Context(), true))
+}
+
+func wantsNothingOfThePause(view *hosted.View) {
+	view.Turn("in public")
+	seen := fmt.Sprint(view.Events())
+	if strings.Contains(seen, "off the record") || strings.Contains(seen, "Between us") || !strings.Contains(seen, "not imported") {
+		view.Fatalf("a viewer got what was said during the pause, or no word of it")
+	}
+}
+
+// adoptions returns the arguments that append to conversation ID, and that copy it.
+func (u ui) adoptions() (appends, copies string) {
+	if u.command == "codex" {
+		return "resume ID", "fork ID"
+	}
+	return "--resume ID", "--resume ID --fork-session"
 }

@@ -114,11 +114,11 @@ func (r *replay) prompt(params json.RawMessage) {
 }
 
 // finish imports the turns.
-func (r *replay) finish() {
+func (r *replay) finish(conversation sdk.SessionId) {
 	if r.trimmed {
 		adapt.Warner(r.session)(fmt.Sprintf("Only the last %d MiB of the earlier conversation follow.", limits.AgentLine>>20))
 	}
 	if len(r.events) > 0 && !r.onlyAPrompt() {
-		r.session.Import(slices.Values(r.events))
+		r.session.Import(string(conversation), slices.Values(r.events))
 	}
 }

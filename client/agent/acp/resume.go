@@ -98,7 +98,7 @@ func (a *agent) load(ctx context.Context, request sdk.LoadSessionRequest, loaded
 	clear(a.updates.calls)
 	a.updates.past, a.loaded = nil, err == nil
 	if err == nil {
-		past.finish()
+		past.finish(request.SessionId)
 	}
 	return err
 }

@@ -3,6 +3,7 @@ package claude
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/perch/perch/client"
@@ -54,9 +55,10 @@ func (h *history) importInto(session *client.Session) {
 	if h.have == h.count {
 		return
 	}
+	conversation := strings.TrimSuffix(filepath.Base(h.path), ".jsonl")
 	// The last run's final prompt and error are in the session under other ids.
-	atSeam := h.have > 0 || session.Previous().GetConversationId()+".jsonl" == filepath.Base(h.path)
-	session.Import(func(yield func(*sessionv1.Event) bool) {
+	atSeam := h.have > 0 || session.Previous().GetConversationId() == conversation
+	session.Import(conversation, func(yield func(*sessionv1.Event) bool) {
 		translate, at, wanted := newTranslator(&adapt.Skipped{}), 0, true
 		(&transcript{path: h.path}).read(func(r *storedRecord) {
 			if !r.time().Before(h.before) {

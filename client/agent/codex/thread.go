@@ -151,5 +151,5 @@ func (t *thread) importHistory(ctx context.Context, server *rpc.Peer, id string)
 		t.session.Notice(sessionv1.Notice_LEVEL_WARNING, "The earlier conversation could not be read: "+err.Error())
 	}
 	slices.Reverse(newestFirst)
-	t.session.Import(slices.Values(newestFirst))
+	t.session.Import(id, slices.Values(newestFirst))
 }
