@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"time"
 
+	"github.com/perch/perch/client"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
@@ -48,27 +50,33 @@ func (r *run) firstCheckOut(was record) (worktree, error) {
 	return tree, r.alter(r.life, tree, worktree.add)
 }
 
-// repair makes an unfinished worktree afresh, so that no agent works in half of one.
+// repair sees to it that no agent works in half a worktree.
 func (r *run) repair(was record) error {
-	aside, err := was.Worktree.clearAway(r.life, r.daemon.repositoryOf(was))
-	if aside != "" {
-		text := fmt.Sprintf("Git was cut short in this session's worktree, so it is made afresh. The files that were there are now in %s.", aside)
-		r.news = append(r.news, text)
-		r.daemon.tell(sessionv1.Notice_LEVEL_WARNING, was.Session, "%s", text)
-	}
+	hosts, err := r.daemon.client.RunningHosts(r.life)
 	if err != nil {
 		return err
 	}
-	return r.alter(r.life, was.Worktree, worktree.restore)
+	if slices.ContainsFunc(hosts, func(host client.RunningHost) bool { return host.Session == was.Session }) {
+		return fmt.Errorf("the session is running: %w", client.ErrHosted)
+	}
+	return r.alter(r.life, was.Worktree, func(tree worktree, ctx context.Context, repo repository) error {
+		news, err := tree.repair(ctx, repo)
+		if news != "" {
+			r.news = append(r.news, news)
+			r.daemon.tell(sessionv1.Notice_LEVEL_WARNING, was.Session, "%s", news)
+		}
+		return err
+	})
 }
 
-// alter has git make or remove the worktree, which is on record as unfinished
-// until git has ended in order.
+// alter has git change the worktree, which is on record as unfinished until git
+// has ended in order. Only success mends one that was unfinished before.
 func (r *run) alter(ctx context.Context, tree worktree, action func(worktree, context.Context, repository) error) error {
+	wasUnfinished := tree.Unfinished
 	tree.Unfinished = true
 	r.setWorktree(tree)
 	err := action(tree, ctx, r.daemon.repositoryOf(r.record()))
-	tree.Unfinished = cutShort(err)
+	tree.Unfinished = cutShort(err) || wasUnfinished && err != nil
 	r.setWorktree(tree)
 	return err
 }
@@ -84,21 +92,14 @@ func (r *run) setWorktree(tree worktree) {
 func (r *run) tidy() {
 	d, was := r.daemon, r.record()
 	tree := was.Worktree
-	if !tree.exists() || tree.Unfinished {
+	if !tree.exists() {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), tidyPatience)
-	defer cancel()
-	reason := tree.holdsWork(ctx, was.Folder)
-	if reason == nil {
-		d.repositories.Lock()
-		reason = r.alter(ctx, tree, worktree.remove)
-		d.repositories.Unlock()
-	}
+	reason := r.removeUnlessItHoldsWork(was)
 	text := "The worktree held no work of its own, and has been removed."
 	switch {
 	case reason == nil:
-		tree.Base = ""
+		tree.Base, tree.Unfinished = "", false
 		r.setWorktree(tree)
 	case tree.exists():
 		text = fmt.Sprintf("The worktree is kept at %s, on branch %s: %v.", tree.Path, tree.Branch, reason)
@@ -109,4 +110,21 @@ func (r *run) tidy() {
 	if r.session != nil {
 		r.session.Notice(sessionv1.Notice_LEVEL_INFO, text)
 	}
+}
+
+func (r *run) removeUnlessItHoldsWork(was record) error {
+	first, cancel := context.WithTimeout(context.Background(), tidyPatience)
+	defer cancel()
+	if reason := was.Worktree.holdsWork(first, was.Folder); reason != nil {
+		return reason
+	}
+	// Another session's checkout can make this a long wait, in which work may appear.
+	r.daemon.repositories.Lock()
+	defer r.daemon.repositories.Unlock()
+	ctx, cancel := context.WithTimeout(context.Background(), tidyPatience)
+	defer cancel()
+	if reason := was.Worktree.holdsWork(ctx, was.Folder); reason != nil {
+		return reason
+	}
+	return r.alter(ctx, was.Worktree, worktree.remove)
 }

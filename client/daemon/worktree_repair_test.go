@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/perch/perch/client"
 	"github.com/perch/perch/internal/testkit/agents/hosted"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
@@ -17,67 +18,124 @@ func (m *machine) hook(name, script string) {
 	shell(m.t, m.folder, "mkdir -p .git/hooks .git/info; cd .git/hooks; cat > "+name+" <<'END'\n#!/bin/sh\n"+script+"\nEND\nchmod +x "+name)
 }
 
-func TestASessionResumesInAWholeWorktreeWhereverGitWasKilled(t *testing.T) {
-	const kill = "kill -KILL 0" // git and all that it has started
-	for _, c := range []struct {
-		name, hook, script, config string
-		removing                   bool
-		setAside                   string
-	}{
-		{name: "holding the branch's lock", hook: "reference-transaction", script: kill},
-		{
-			name: "amid the checkout", hook: "smudge", script: kill, setAside: ".gitignore",
-			config: `echo 'file filter=cut' > .git/info/attributes; git config filter.cut.smudge "'$PWD/.git/hooks/smudge'"`,
-		},
-		{name: "amid writing its entry", hook: "post-checkout", script: `: > "$(git rev-parse --git-dir)/commondir"; ` + kill, setAside: ".gitignore"},
-		{name: "after the checkout", hook: "post-checkout", script: kill},
-		{name: "amid a hook's work", hook: "post-checkout", script: "touch .env; " + kill, setAside: ".env"},
-		{
-			name: "amid the removal", hook: "monitor", removing: true, setAside: ".gitignore",
-			script: "test -f .git || exit 1; rm sub/file; " + kill, // in the worktree alone
-			config: `git config core.fsmonitor "'$PWD/.git/hooks/monitor'"`,
-		},
-		{
-			name: "deleting the branch", hook: "reference-transaction", removing: true,
-			script: "rm -f .git/packed-refs.lock .git/packed-refs.new; " + kill, // These may be another git's, so Perch leaves them.
-		},
-	} {
-		t.Run(c.name, func(t *testing.T) {
-			m := newMachine(t).withWorktrees().boot()
-			start := starting(&sessionv1.StartSession{Name: "fix", Prompt: "first"})
-			var id string
-			if c.removing {
-				id = m.launch(start, running).GetSessionId()
-				talks(m.Watch(id), "> first", "first")
-			}
-			m.hook(c.hook, c.script)
-			shell(t, m.folder, c.config)
-			if c.removing {
-				m.stop(id)
-			} else {
-				id = m.launch(start, ended).GetSessionId()
-			}
-			shell(t, m.folder, "rm -rf .git/hooks .git/info; git config core.fsmonitor false")
-			m.halt()
+// killGit ends git and all that it has started.
+const killGit = "kill -KILL 0"
 
-			path := m.boot().launch(resuming(id), running).GetWorktree()
-			view := m.Watch(id)
-			talks(view, "> first", "first")
+// A cut is a hook that kills git while it makes a worktree or, if removing, removes one.
+type cut struct {
+	hook, script, config string
+	removing             bool
+}
+
+// cutShort returns a session that has run, and whose worktree git has left unfinished.
+func (m *machine) cutShort(c cut) (id, path string) {
+	started := m.launch(starting(&sessionv1.StartSession{Name: "fix"}), running)
+	id, path = started.GetSessionId(), started.GetWorktree()
+	if !c.removing {
+		m.stop(id)
+	}
+	m.hook(c.hook, c.script)
+	shell(m.t, m.folder, c.config)
+	if c.removing {
+		m.stop(id)
+	} else {
+		m.launch(resuming(id), ended)
+	}
+	shell(m.t, m.folder, "rm -rf .git/hooks .git/info; git config core.fsmonitor false")
+	m.halt()
+	m.boot()
+	return id, path
+}
+
+func TestASessionResumesInAWholeWorktreeWhereverGitWasKilled(t *testing.T) {
+	for name, c := range map[string]struct {
+		cut
+		setsAside bool
+	}{
+		"holding the branch's lock": {cut: cut{hook: "reference-transaction", script: killGit}},
+		"amid writing its entry": {setsAside: true, cut: cut{
+			hook: "post-checkout", script: `cd "$(git rev-parse --git-dir)"; rm index; : > commondir; ` + killGit,
+		}},
+		"amid the checkout": {setsAside: true, cut: cut{
+			hook: "smudge", script: killGit,
+			config: `echo 'file filter=cut' > .git/info/attributes; git config filter.cut.smudge "'$PWD/.git/hooks/smudge'"`,
+		}},
+		"after the checkout": {cut: cut{hook: "post-checkout", script: killGit}},
+		"amid the removal": {cut: cut{
+			hook: "monitor", removing: true, script: "test -f .git || exit 1; rm sub/file; " + killGit,
+			config: `git config core.fsmonitor "'$PWD/.git/hooks/monitor'"`,
+		}},
+		"deleting the branch": {cut: cut{
+			// These locks may be another git's, so Perch would leave them.
+			hook: "reference-transaction", removing: true, script: "rm -f .git/packed-refs.lock .git/packed-refs.new; " + killGit,
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := newMachine(t).withWorktrees().boot()
+			id, path := m.cutShort(c.cut)
+			m.launch(resuming(id), running)
 			if status := shell(t, path, "git status -sb --ignored; cat sub/file"); status != "## perch-fix\none" {
 				t.Errorf("the worktree has %q", status)
 			}
-			leftovers, _ := filepath.Glob(path + "?*")
-			if c.setAside == "" && len(leftovers) > 0 || c.setAside != "" && (len(leftovers) != 1 || !hosted.Exists(leftovers[0], c.setAside)) {
+			leftovers, _ := filepath.Glob(path + "?*/.gitignore")
+			if (len(leftovers) > 0) != c.setsAside {
 				t.Fatalf("beside it are %q", leftovers)
 			}
 			for _, leftover := range leftovers {
-				notices(view, leftover)
+				notices(m.Watch(id), filepath.Dir(leftover))
 			}
 			m.stop(id)
 			if left := shell(t, m.folder, "git branch --list 'perch-*'; find .git -name '*.lock' -o -path '*/worktrees/*'"); left != "" {
 				t.Errorf("the repository still has %s", left)
 			}
 		})
+	}
+}
+
+func TestARepairKeepsWhatWasDoneInTheWorktreeMeanwhile(t *testing.T) {
+	m := newMachine(t).withWorktrees().boot()
+	id, path := m.cutShort(cut{hook: "post-checkout", script: killGit})
+	byHand := m.Run(echo("by hand"), client.HostOptions{Resume: id})
+	if refused := m.launch(resuming(id), ended); !strings.Contains(refused.GetProblem(), "the session is running") {
+		t.Errorf("got %v", refused)
+	}
+	byHand.Stop()
+
+	const look = "git log --format=%s; git status -sb --ignored; git show :sub/file; cat sub/file .env"
+	before := shell(t, path, `git checkout -q --detach; git commit -q --allow-empty -m mine
+		echo staged > sub/file; git add sub; echo edited > sub/file; echo ignored > .env; `+look)
+	m.launch(resuming(id), running)
+	if after := shell(t, path, look); after != before {
+		t.Errorf("the worktree had\n%s\nand has\n%s", before, after)
+	}
+	notices(m.Watch(id), "hook may not have finished")
+}
+
+// startSlowly returns a session once its checkout hook has begun to wait for a file.
+func (m *machine) startSlowly(name, gate string) (id string) {
+	m.hook("post-checkout", "touch '"+gate+"-reached'; until test -f '"+gate+"'; do sleep 0.05; done")
+	id = m.launch(starting(&sessionv1.StartSession{Name: name}), sessionv1.DaemonSession_STATUS_STARTING).GetSessionId()
+	m.daemon.Until("the hook", func() bool { return hosted.Exists(filepath.Dir(gate), filepath.Base(gate)+"-reached") })
+	return id
+}
+
+func TestStoppingASlowStartLeavesNothing(t *testing.T) {
+	m := newMachine(t).withWorktrees().boot()
+	stopped := m.stop(m.startSlowly("slow", filepath.Join(t.TempDir(), "gate")))
+	if branch := shell(t, m.folder, "git branch --list 'perch-*'"); branch != "" || stopped.GetWorktree() != "" {
+		t.Errorf("the branch %q is left, of %v", branch, stopped)
+	}
+}
+
+func TestWorkThatAppearsWhileARemovalWaitsIsKept(t *testing.T) {
+	m := newMachine(t).withWorktrees().boot()
+	started, gate := m.start(""), filepath.Join(t.TempDir(), "gate")
+	m.startSlowly("slow", gate)
+	m.daemon.Apply(stopping(started.GetSessionId()))
+	// Nothing shows that the removal has begun to wait. If it has not, this passes the more easily.
+	shell(t, started.GetWorktree(), "sleep 1; echo secret > .env; touch '"+gate+"'")
+	if m.await(started.GetSessionId(), ended); !hosted.Exists(started.GetWorktree(), ".env") {
+		t.Error("the file has gone")
 	}
 }
 
