@@ -49,9 +49,10 @@ func (p *pauseMarks) noteState(state *sessionv1.State) {
 	p.conversation, p.paused = conversation, state.GetPaused()
 }
 
-// noteSource must also get the ids of the events that a pause hides.
-func (p *pauseMarks) noteSource(id string) {
-	if id == "" {
+// noteEvent must also get the events that a pause hides.
+func (p *pauseMarks) noteEvent(event *sessionv1.Event) {
+	id := event.GetSourceId()
+	if id == "" || event.GetParentId() != "" {
 		return
 	}
 	p.mu.Lock()
@@ -59,7 +60,10 @@ func (p *pauseMarks) noteSource(id string) {
 	if p.markNextSource {
 		p.add(id)
 	}
-	p.lastSource, p.markNextSource = id, false
+	// Only prompts and replies are sure to be in an agent's history.
+	if event.GetPrompt() != nil || event.GetReply() != nil {
+		p.lastSource, p.markNextSource = id, false
+	}
 }
 
 func (p *pauseMarks) add(id string) {

@@ -240,9 +240,19 @@ func TestAnotherSessionImportsNothingOfAPause(t *testing.T) {
 	open("first")
 	p.Emit(said("early"))
 	p.Emit(said("last"))
+	// An agent's history may lack these two.
+	passing := func(id string) {
+		call, subagents := toolCall(id, "ls"), said(id)
+		call.SourceId, subagents.ParentId = id, id
+		p.Emit(call)
+		p.Emit(subagents)
+	}
+	passing("before")
 	p.host.SetPaused(true)
+	passing("during")
 	p.Emit(said("private"))
 	open("opened in the pause")
+	passing("later")
 	p.Emit(said("private too"))
 	s.finish(p)
 

@@ -115,7 +115,7 @@ func (s *Session) emit(event *sessionv1.Event) {
 	room := s.journal.Pace()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.pauseMarks.noteSource(event.GetSourceId())
+	s.pauseMarks.noteEvent(event)
 	if !room {
 		s.dropped++
 		return
