@@ -1,1 +1,0 @@
-import{d as a,e as b}from"./chunk-3PKTSZ2R.js";import"./chunk-3OD3EMXO.js";import"./chunk-EVFC4NVK.js";import"./chunk-RZNQDG3D.js";import"./chunk-K6NPSIB5.js";import"./chunk-KHMQRU2E.js";import"./chunk-7VQ3YV35.js";export{a as StopOrResume,b as ThroughDaemon};

@@ -1,1 +1,0 @@
-import{o as a,p as b,q as c}from"./chunk-5UYC5IRL.js";import"./chunk-RINWEZ4P.js";import"./chunk-SFFABIWK.js";import"./chunk-RZNQDG3D.js";import"./chunk-K6NPSIB5.js";import"./chunk-KHMQRU2E.js";import"./chunk-7VQ3YV35.js";export{c as NoKey,b as SignedOut,a as Welcome};
