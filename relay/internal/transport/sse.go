@@ -58,12 +58,9 @@ func (s *Server) serveEvents(w http.ResponseWriter, r *http.Request) {
 	defer leave()
 	// The server's limit on reading a request would end the stream.
 	_ = http.NewResponseController(w).SetReadDeadline(time.Time{})
-	kind := "sse"
 	if sink.polling {
-		kind = "poll"
 		defer time.AfterFunc(min(time.Duration(wait)*time.Millisecond, longestPoll), sink.stop).Stop()
 	}
-	s.Service.Metrics.FellBack.WithLabelValues(kind).Inc()
 	<-ctx.Done()
 	sink.finish(r, context.Cause(ctx))
 }
@@ -123,9 +120,7 @@ func (e *eventSink) send(frame []byte) error {
 		return err
 	}
 	if e.written == 0 {
-		e.w.Header().Set("Content-Type", "text/event-stream")
-		e.w.Header().Set("Cache-Control", "no-store, no-transform")
-		e.w.Header().Set("X-Accel-Buffering", "no") // For nginx.
+		e.begin()
 	}
 	e.written += len(text)
 	control := http.NewResponseController(e.w)
@@ -140,6 +135,18 @@ func (e *eventSink) send(frame []byte) error {
 		}
 	}
 	return control.SetWriteDeadline(time.Time{})
+}
+
+// begin precedes the first byte, so a stream that a client has seen is counted.
+func (e *eventSink) begin() {
+	kind := "sse"
+	if e.polling {
+		kind = "poll"
+	}
+	e.server.Service.Metrics.FellBack.WithLabelValues(kind).Inc()
+	e.w.Header().Set("Content-Type", "text/event-stream")
+	e.w.Header().Set("Cache-Control", "no-store, no-transform")
+	e.w.Header().Set("X-Accel-Buffering", "no") // For nginx.
 }
 
 // finish says why the stream is over, if it was the relay that ended it.
