@@ -15,8 +15,9 @@ import (
 
 // pauseMarks keeps a pause's turns, which stay in the agent's own records, out of
 // every later session on this device. It marks the conversation's id and, since a
-// fork has another but keeps the source ids, those on either side of the pause's
-// start. Each mark is a file, named by a hash.
+// fork has another but keeps the source ids, those from just before the pause to
+// its end: a fork may begin anywhere, as at a compaction. Each mark is a file, named
+// by a hash.
 type pauseMarks struct {
 	dir string
 	// added holds a token if there is something new to save.
@@ -57,7 +58,7 @@ func (p *pauseMarks) noteEvent(event *sessionv1.Event) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.markNextSource {
+	if p.paused || p.markNextSource {
 		p.add(id)
 	}
 	// Only prompts and replies are sure to be in an agent's history.

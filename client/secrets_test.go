@@ -251,6 +251,8 @@ func TestAnotherSessionImportsNothingOfAPause(t *testing.T) {
 	p.host.SetPaused(true)
 	passing("during")
 	p.Emit(said("private"))
+	p.Emit(said("private, later"))
+	p.Emit(said("private, at the end"))
 	open("opened in the pause")
 	passing("later")
 	p.Emit(said("private too"))
@@ -261,6 +263,7 @@ func TestAnotherSessionImportsNothingOfAPause(t *testing.T) {
 		"opened in the pause":  {history: []string{"private, with a new id"}},
 		"a fork of the first":  {history: []string{"early", "last", "private, with a new id", "private"}, want: []string{"early"}},
 		"a fork of the second": {history: []string{"private too", "private, and never reported"}},
+		"a compacted fork":     {history: []string{"private, later", "private, at the end"}},
 		"unrelated":            {history: []string{"one", "two"}, want: []string{"one", "two"}},
 	} {
 		p = s.host()
