@@ -5,6 +5,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/perch/perch/client"
 	relayv1 "github.com/perch/perch/proto/perch/relay/v1"
 )
 
@@ -36,6 +37,9 @@ func (o *outage) report(connected bool, problem error) {
 	o.stopLocked()
 	text, refusal := problem.Error(), relayv1.RefusalOf(problem)
 	kind, _, _ := strings.Cut(text, ": ") // The detail varies from one attempt to the next.
+	if strings.HasSuffix(text, client.ErrRelayStopped.Error()) {
+		kind = text // It names the way out, and may follow an attempt that met the relay leaving.
+	}
 	if o.reported[kind] || isRoutine(refusal.GetReason()) {
 		return
 	}
