@@ -66,7 +66,10 @@ type turn struct {
 	// early counts the blocks that the transcript gave before the module did.
 	early   map[sessionv1.Draft_Kind]int
 	settled []int
-	failure string
+	// failure waits for the turn's end. It can be read before the module has
+	// reported the turn's start.
+	failure  string
+	failedAt time.Time
 	// request is the digest of the last request to the model, and retries counts its repeats.
 	request string
 	retries uint32
@@ -105,6 +108,9 @@ func (m *mirror) run() {
 			task()
 		case <-ticker.C:
 			m.drain()
+			if !m.turn.running && time.Since(m.turn.failedAt) > lagPatience {
+				m.showFailure()
+			}
 		case <-m.life.Done():
 			m.drain()
 			m.showFailure()
@@ -210,9 +216,9 @@ func (m *mirror) take(r *storedRecord) {
 	if r.PermissionMode != "" && main {
 		m.session.Describe(func(agent *sessionv1.Agent) { agent.PermissionMode = r.PermissionMode })
 	}
-	if main && r.StoredAPIError && m.turn.running {
+	if main && r.StoredAPIError && (m.turn.running || m.plugged.Load() && !m.session.Paused()) {
 		m.showFailure()
-		m.turn.failure = cmp.Or(r.Message.Content.text(), string(r.Error))
+		m.turn.failure, m.turn.failedAt = cmp.Or(r.Message.Content.text(), string(r.Error)), time.Now()
 	} else {
 		streaming := slices.Clone(m.drafts)
 		for _, event := range m.stored(r) {
