@@ -96,6 +96,8 @@ func TestARepairKeepsWhatWasDoneInTheWorktreeMeanwhile(t *testing.T) {
 	m := newMachine(t).withWorktrees().boot()
 	id, path := m.cutShort(cut{hook: "post-checkout", script: killGit})
 	byHand := m.Run(echo("by hand"), client.HostOptions{Resume: id})
+	// A host is listed as running by the time that its agent has started.
+	byHand.Until("the agent", func() bool { return byHand.State().GetStatus() == sessionv1.State_STATUS_IDLE })
 	if refused := m.launch(resuming(id), ended); !strings.Contains(refused.GetProblem(), "the session is running") {
 		t.Errorf("got %v", refused)
 	}

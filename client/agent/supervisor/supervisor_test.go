@@ -159,7 +159,8 @@ func TestStopping(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			ctx, stop := context.WithCancel(t.Context())
-			p := start(ctx, t, c.trap+"echo $$; read line", c.grace)
+			// Unlike read, wait cannot miss a signal that comes just before it blocks.
+			p := start(ctx, t, c.trap+"sleep 600 & echo $$; wait", c.grace)
 			readPIDs(t, p.Output(), 1)
 			stop()
 			if exit := exitOf(t, p.Wait()); exit.Code != c.code || !exit.Stopped {
