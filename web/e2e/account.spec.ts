@@ -1,4 +1,4 @@
-import type { Locator } from "@playwright/test";
+import type { Locator, Route } from "@playwright/test";
 import jsQR from "jsqr";
 import { PNG } from "pngjs";
 import { startProvider } from "./rig/provider";
@@ -13,6 +13,7 @@ import {
   openDetails,
   pair,
   send,
+  stopClock,
   test,
   transcript,
 } from "./rig/test";
@@ -128,10 +129,14 @@ test("home asks less and less while nothing happens, and nothing while it is hid
     window.fetch = async (...request) => {
       count.made++;
       count.open++;
-      const response = await fetch(...request);
-      const body = await response.arrayBuffer();
-      count.open--;
-      return Object.assign(response, { arrayBuffer: async () => body });
+      try {
+        const response = await fetch(...request);
+        const body = await response.arrayBuffer();
+        return Object.assign(response, { arrayBuffer: async () => body });
+      } finally {
+        // The jump of the clock aborts a call that is under way.
+        count.open--;
+      }
     };
     return count;
   });
@@ -199,6 +204,8 @@ test("two tabs outlive their tokens, and after signing out each says so and stop
   world,
 }) => {
   await world.begin("--access-ttl", "2s");
+  // In a page that is already open, this would set performance.now back, and hold up its next redraw.
+  await context.clock.install();
   const agent = await world.host();
   await openAsOwner(page, world, agent);
   const tabs = [page, await context.newPage()];
@@ -211,7 +218,6 @@ test("two tabs outlive their tokens, and after signing out each says so and stop
   world.browserWire.mend();
   for (const tab of tabs) await expect(transcript(tab)).toContainText("After the expiry.");
 
-  await context.clock.install();
   const third = await context.newPage();
   await third.goto(`${world.origin}/devices`);
   await button(third, "Sign out Phone").click();
@@ -230,7 +236,9 @@ test("an invite gives no keys, and somebody who lost every device starts again w
   world,
 }) => {
   await world.host();
+  await page.clock.install();
   await page.goto(world.inBrowser(await world.invite()));
+  await expect(button(page, "Sign in")).toBeVisible();
   await audit(page, "join");
   await button(page, "Sign in").click();
   await button(page, "I have lost all my devices").click();
@@ -241,12 +249,20 @@ test("an invite gives no keys, and somebody who lost every device starts again w
 
   await page.getByRole("link", { name: "Devices and notifications" }).click();
   await expect(page.getByText("Notifications need a relay with an https address.")).toBeVisible();
+  await expect(button(page, "Pair another device")).toBeEnabled();
+  const held: Route[] = [];
+  await page.route("**/ListDevices", (route) => void held.push(route));
   await button(page, "Reset the key").click();
   await button(page, "Reset, and sign the others out").click();
+  await expect.poll(() => held.length).toBe(1);
+  await expect(button(page, "Pair another device"), "it would offer the old key as current").toBeDisabled();
+  await held[0]?.continue();
   await button(page, "Pair another device").click();
   const link = await page.getByLabel("Pairing link", { exact: true }).inputValue();
+  await stopClock(page);
   await button(page, "Copy link").click();
   await expect(button(page, "Copied")).toBeVisible();
+  await page.clock.resume();
   await world.perch("login", world.inBrowser(link, world.secureOrigin));
   const next = await world.host("-title", "Under the newest key");
   await page.goto(`${world.origin}/s/${next.session}`);

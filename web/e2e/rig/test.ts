@@ -33,6 +33,24 @@ export async function send(page: Page, text: string): Promise<void> {
   await button(page, "Send").click();
 }
 
+/** Waits until the page's writes have landed: a read waits for all that were begun before it. */
+export function saved(page: Page): Promise<void> {
+  return page.evaluate(async () => {
+    const opening = indexedDB.open("perch:/");
+    await new Promise((onsuccess) => Object.assign(opening, { onsuccess }));
+    const counting = opening.result.transaction("records").objectStore("records").count();
+    await new Promise((onsuccess) => Object.assign(counting, { onsuccess }));
+  });
+}
+
+/** Stops the page's timers where they are. A running clock can only be paused ahead, which fires some. */
+export async function stopClock({ clock }: Page): Promise<void> {
+  const now = Date.now();
+  await clock.setFixedTime(now);
+  await clock.pauseAt(now);
+  await clock.setSystemTime(now);
+}
+
 /** On a phone the details are in a sheet; on a desktop they are always there. */
 export async function openDetails(page: Page): Promise<void> {
   await expect(transcript(page)).toBeVisible();
@@ -63,6 +81,8 @@ export async function audit(page: Page, name: string): Promise<void> {
   const schemes = project === "phone" ? (["dark", "light"] as const) : (["light", "dark"] as const);
   for (const colorScheme of process.env.PERCH_SHOTS ? schemes : schemes.slice(1)) {
     await page.emulateMedia({ colorScheme, reducedMotion: "reduce" });
+    // Text that is still fading in has too little contrast.
+    await expect.poll(() => page.evaluate(() => document.getAnimations().length)).toBe(0);
     if (process.env.PERCH_SHOTS)
       await page.screenshot({ path: `${process.env.PERCH_SHOTS}/${name}-${project}-${colorScheme}.png` });
   }

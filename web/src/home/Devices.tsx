@@ -62,6 +62,8 @@ export function Devices({ device, tokens }: Props) {
     await forget(device);
   };
   const resetKey = async () => {
+    // The listing says which key is current, so nothing is paired until there is a new one.
+    setListing(undefined);
     const account = Account.random();
     device.accounts.unshift(account);
     await saveDevice(device);

@@ -12,6 +12,7 @@ const attempts = 6;
 
 export class Queries {
   private readonly waiting = new Map<string, (reply: Reply) => void>();
+  private closed = false;
 
   constructor(private readonly ports: Pick<OutboxPorts, "key" | "send">) {}
 
@@ -22,7 +23,7 @@ export class Queries {
     const sealed = this.ports.key.seal({ kind: "command", id }, toBinary(CommandSchema, command));
     const answered = new Promise<Reply>((resolve) => this.waiting.set(id, resolve));
     try {
-      for (let attempt = 0; attempt < attempts; attempt++) {
+      for (let attempt = 0; attempt < attempts && !this.closed; attempt++) {
         await this.ports.send(id, sealed, 0).catch((error: unknown) => {
           if (Refusal.of(error).action === Action.STOP) throw error;
         });
@@ -52,6 +53,11 @@ export class Queries {
       offset += BigInt(reply.value.data.length);
     } while (offset < total);
     return concatBytes(...chunks);
+  }
+
+  /** Ends the repeats. */
+  close(): void {
+    this.closed = true;
   }
 
   /** Reports whether a query was waiting for this reply. */

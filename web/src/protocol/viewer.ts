@@ -90,6 +90,7 @@ export class Viewer {
     clearInterval(this.timer);
     this.stream.close();
     this.outbox?.close();
+    this.control?.queries.close();
   }
 
   /** Call it when the page is shown or hidden, and when the network returns. */

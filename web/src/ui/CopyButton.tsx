@@ -16,6 +16,7 @@ function copy(text: string): boolean {
 export function CopyButton({ text, label, compact }: { text: string; label: string; compact?: boolean }) {
   const [outcome, setOutcome] = useState("");
   useEffect(() => {
+    if (!outcome) return undefined;
     const timer = setTimeout(() => setOutcome(""), 2000);
     return () => clearTimeout(timer);
   }, [outcome]);
