@@ -102,6 +102,8 @@ test("a sign-on that has lapsed asks for another, and the browser comes back as 
     await page.goto(world.secureOrigin);
     await button(page, "Sign in with your organisation").click();
     await expect(page.getByText("It is time to sign in again")).toBeVisible();
+    // The page asks the relay whether to offer this.
+    await expect(button(page, "Sign in with your organisation")).toBeVisible();
     await audit(page, "lapsed-sign-on");
     await world.killRelay();
     await world.startRelay(...provider.flags);

@@ -1,22 +1,10 @@
 import { randomBytes } from "node:crypto";
-import type { Page } from "@playwright/test";
 import { PNG } from "pngjs";
 import { limits } from "../src/protocol/limits";
 import { capable, picture } from "./rig/story";
-import { audit, button, composer, expect, openAsOwner, send, test, transcript } from "./rig/test";
+import { audit, button, composer, expect, openAsOwner, saved, send, test, transcript } from "./rig/test";
 
 const steering = { describe: { capabilities: ["CAPABILITY_STEER"] } };
-
-/** Reloads once the page's writes have landed: a read waits for all that were begun before it. */
-async function reloadOnceSaved(page: Page): Promise<void> {
-  await page.evaluate(async () => {
-    const opening = indexedDB.open("perch:/");
-    await new Promise((onsuccess) => Object.assign(opening, { onsuccess }));
-    const counting = opening.result.transaction("records").objectStore("records").count();
-    await new Promise((onsuccess) => Object.assign(counting, { onsuccess }));
-  });
-  await page.reload();
-}
 
 test("prompts and a draft typed offline outlive the tab, and arrive once and in order", async ({
   page,
@@ -34,6 +22,7 @@ test("prompts and a draft typed offline outlive the tab, and arrive once and in 
   await expect(page.getByText("Sending…")).toHaveCount(3);
   await expect(page.getByText("What you send will wait.")).toBeVisible();
   await audit(page, "offline");
+  await saved(page);
   await page.close();
 
   world.browserWire.mend();
@@ -44,7 +33,7 @@ test("prompts and a draft typed offline outlive the tab, and arrive once and in 
     await expect(tab.locator(".bubble")).toHaveText(["one", "two", "three"]);
     await expect(composer(tab)).toHaveValue("a draft\nof two lines");
   }
-  expect(agent.prompts).toEqual(["one", "two", "three"]);
+  await expect.poll(() => agent.prompts).toEqual(["one", "two", "three"]);
 });
 
 test("a message at the size limit arrives, and one past it is refused and kept, with its files, through a reload @heavy", async ({
@@ -65,18 +54,22 @@ test("a message at the size limit arrives, and one past it is refused and kept, 
   const text = "界".repeat(100);
   await send(page, text);
   await expect(page.getByRole("alert")).toContainText("This is 1 KiB over the 8 MiB that a message can hold");
-  await reloadOnceSaved(page);
+  await saved(page);
+  await page.reload();
   await expect(composer(page)).toHaveValue(text);
   await expect(page.locator(".composer .file")).toHaveText(["big.zip", "נתונים.zip"]);
   await send(page, "界");
   await expect(page.getByText("Delivered")).toBeVisible();
+  // The page says so when the turn starts, which is before the agent has the prompt.
+  await expect.poll(() => agent.inputs.length).toBe(1);
   const prompt = agent.inputs[0]?.prompt as { text: string; attachments: { data: string }[] };
   expect([prompt.text, ...prompt.attachments.map(({ data }) => Buffer.byteLength(data, "base64"))]).toEqual([
     "界",
     size,
     1,
   ]);
-  await reloadOnceSaved(page);
+  await saved(page);
+  await page.reload();
   await expect(composer(page)).toHaveValue("");
   await expect(page.locator(".composer .file")).toHaveCount(0);
 });
@@ -85,7 +78,7 @@ test("a prompt queues behind a turn, and can be withdrawn", async ({ page, world
   const agent = await world.host();
   await page.goto(await agent.link("prompt"));
   for (const text of ["first", "never mind", "third"]) await send(page, text);
-  await expect(page.getByText("Queued")).toHaveCount(2);
+  await expect(page.locator(".caption")).toHaveText([/Delivered/, /Queued/, /Queued/]);
   await agent.emit({ reply: { text: "Working on the first." } });
   await audit(page, "queued");
   await button(page, "Withdraw").first().click();

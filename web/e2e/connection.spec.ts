@@ -2,7 +2,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { fromBinary } from "@bufbuild/protobuf";
 import { WatchResponseSchema } from "../src/protocol/messages";
-import { audit, button, expect, send, test, transcript } from "./rig/test";
+import { audit, button, expect, send, stopClock, test, transcript } from "./rig/test";
 
 test("a page that was frozen while its connection died catches up on waking, not on a time-out", async ({
   page,
@@ -10,11 +10,13 @@ test("a page that was frozen while its connection died catches up on waking, not
 }) => {
   const agent = await world.host();
   await agent.do({ fill: 1 });
+  // The test listens to sockets, and a fallback would win if the first were slow.
+  await page.route("**/sse/watch*", (route) => route.abort());
   await page.clock.install();
   await page.goto(await agent.link());
   await expect(page.getByText("Line 1 of")).toBeVisible();
   // A headless page cannot be hidden, so its timers are stopped instead. Then no watchdog can be what reconnects it.
-  await page.clock.pauseAt(await page.evaluate(() => Date.now() + 5000));
+  await stopClock(page);
   world.browserWire.swallow();
   await agent.do({ fill: 200 });
   await agent.relayed(200);
@@ -68,7 +70,7 @@ test("a relay killed and emptied mid-turn leaves the transcript whole, and a wai
   world.hostWire.mend();
   const lines = Array.from({ length: 10 }, (_, i) => `Line ${i + 1} of the filler.`);
   await expect(transcript(page).locator(".row")).toHaveText([...lines, "in the lost inboxDelivered"]);
-  expect(agent.prompts).toEqual(["in the lost inbox"]);
+  await expect.poll(() => agent.prompts).toEqual(["in the lost inbox"]);
 });
 
 test("a prompt whose receipt is lost runs once, though relay and host restart and it is sent three times more", async ({

@@ -1,5 +1,5 @@
 import { options, patch } from "./rig/story";
-import { audit, button, card, expect, openAsOwner, test, transcript } from "./rig/test";
+import { audit, button, card, composer, expect, openAsOwner, saved, test, transcript } from "./rig/test";
 
 test("a request from 5,000 events ago is on a newcomer's first screen", async ({ page, world }) => {
   const agent = await world.host();
@@ -27,6 +27,7 @@ test("an Allow tapped while the host is cut off says sending until the host conf
   await button(page, "Allow").click();
   await expect(card(page)).toContainText("Sending “Allow” when the host is back");
   await audit(page, "sending");
+  await saved(page);
   await page.reload();
   await expect(card(page)).toContainText("Sending “Allow”");
   await expect(button(page, "Allow")).toBeHidden();
@@ -34,6 +35,7 @@ test("an Allow tapped while the host is cut off says sending until the host conf
 
   world.hostWire.mend();
   await expect(transcript(page)).toContainText("Allowed by Sam");
+  await expect.poll(() => agent.decisions).not.toEqual([]);
   await agent.emit({ reply: { text: "Afterwards." } });
   await expect(transcript(page)).toContainText("Afterwards.");
   expect(agent.decisions).toMatchObject([{ outcome: "OUTCOME_ALLOWED" }]);
@@ -205,7 +207,7 @@ test("a shortened request says so, and must be shown whole before it is allowed"
 test("a keyboard alone can prompt, search and decide", async ({ page, world }) => {
   const agent = await world.host();
   await page.goto(await agent.link());
-  await expect(transcript(page)).toBeVisible();
+  await expect(composer(page)).toBeVisible();
   const tabTo = async (name: string) => {
     const focused = () => page.evaluate(() => document.activeElement?.ariaLabel ?? document.activeElement?.textContent);
     for (let presses = 0; presses < 40 && (await focused()) !== name; presses++) await page.keyboard.press("Tab");

@@ -83,6 +83,8 @@ test("Claude Code, started from the browser, edits a worktree and not the checko
   await button(page, "Start session").click();
 
   await expect(card(page)).toContainText("heron");
+  // The pickers move the card when they come, and a card that has just moved ignores a tap.
+  await expect(page.getByLabel("Permission mode")).toBeAttached();
   await button(page, "Allow").click();
   await expect(transcript(page)).toContainText("It greets the heron now.");
   await openDetails(page);

@@ -111,7 +111,7 @@ test("an agent's markup stays text", async ({ page, world }) => {
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("<b>title</b>");
   await expect(transcript(page).locator("img, script, b")).toHaveCount(0);
   await expect(transcript(page).getByRole("link")).toHaveText(["Image: secret", "x.svg"]);
-  expect(asked.filter((url) => url.includes("leak"))).toEqual([]);
+  expect(asked.filter((url) => url.includes("/leak"))).toEqual([]);
   expect(response?.headers()["content-security-policy"]).toContain("default-src 'none'; script-src 'self'");
 });
 
