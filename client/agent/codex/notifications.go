@@ -58,6 +58,9 @@ func (t *thread) receive(server *rpc.Peer, m *rpc.Message) bool {
 	}
 	var n notification
 	adapt.Decode(m.Params, &n)
+	if n.ThreadID != t.id {
+		t.trackTurn(m.Method, n.ThreadID)
+	}
 	parent, isSubagent := t.subagents[n.ThreadID]
 	switch {
 	case m.Method == "serverRequest/resolved":
@@ -147,22 +150,31 @@ func (t *thread) threadChanged(method string, n *notification) {
 	}
 }
 
-func (t *thread) subagentChanged(method string, n *notification, parent string) {
+// trackTurn follows any other thread, since a subagent's turn can start before the
+// call that spawned it has named it.
+func (t *thread) trackTurn(method, id string) {
 	switch method {
 	case "turn/started":
-		t.working[n.ThreadID] = true
+		t.working[id] = true
 	case "turn/completed":
-		delete(t.working, n.ThreadID)
-		if text := n.Turn.Error.Message; text != "" {
-			t.emit(parent, adapt.Notice(sessionv1.Notice_LEVEL_ERROR, text))
-		}
+		delete(t.working, id)
+	}
+}
+
+func (t *thread) subagentChanged(method string, n *notification, parent string) {
+	if text := n.Turn.Error.Message; method == "turn/completed" && text != "" {
+		t.emit(parent, adapt.Notice(sessionv1.Notice_LEVEL_ERROR, text))
 	}
 	t.showBackground()
 }
 
 // showBackground counts subagents, and commands that have outlasted their turns.
 func (t *thread) showBackground() {
-	busy := len(t.working) > 0
+	busy := false
+	for id := range t.working {
+		_, isSubagent := t.subagents[id]
+		busy = busy || isSubagent
+	}
 	for _, open := range t.items {
 		busy = busy || open.Type == "commandExecution" && open.parent == "" && open.turn != t.turn
 	}

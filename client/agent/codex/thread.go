@@ -33,7 +33,8 @@ type thread struct {
 	started chan struct{}
 	// commands are the slash commands that work in this mode.
 	commands []*sessionv1.Menu_Entry
-	// subagents maps their threads to parent ids, and working holds those in a turn.
+	// subagents maps their threads to parent ids, and working holds every other
+	// thread that is in a turn.
 	subagents map[string]string
 	working   map[string]bool
 	// items have started and not completed.

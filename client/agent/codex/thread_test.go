@@ -99,3 +99,22 @@ func TestAnyBytesSurvive(t *testing.T) {
 	run.TurnEnds(sessionv1.TurnEnd_REASON_DONE)
 	run.WantTalk("bad \ufffd byte, lone \ufffd half, nul \x00")
 }
+
+func TestASubagentThatStartsBeforeItsCallNamesItIsBackgroundWork(t *testing.T) {
+	session, run := hosted.Session(t)
+	busyAfter := func(lines string) bool {
+		hear(session, `{"method":"turn/started","params":{"threadId":"s","turn":{"id":"1"}}}
+{"method":"turn/started","params":{"threadId":"a side job","turn":{"id":"2"}}}
+{"method":"item/completed","params":{"threadId":"t","item":{"type":"collabAgentToolCall","id":"c","receiverThreadIds":["s"]}}}
+`+lines)
+		session.Reply("That is all.")
+		hosted.Next(run.View, (*sessionv1.Event).GetReply)
+		return run.State().GetAgent().GetBackgroundWork()
+	}
+	if !busyAfter("") {
+		t.Error("the subagent does not count")
+	}
+	if busyAfter(`{"method":"turn/completed","params":{"threadId":"s"}}`) {
+		t.Error("a finished subagent counts, or a side job does")
+	}
+}
