@@ -44,6 +44,8 @@ func TestHeavyCodexsPickerResumesAThread(t *testing.T) {
 		if talk := d.Talk(); talk[0] != "> the old thread" || talk[len(talk)-1] != "Two." {
 			d.Fatalf("the session reads %q", talk)
 		}
+		// The server can finish a turn before the UI has left its picker.
+		d.shows("Two.")
 		d.quit()
 	}
 }

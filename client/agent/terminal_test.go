@@ -295,7 +295,10 @@ func (d *desk) aRemotePromptDoesNotAnswerADialog() {
 
 func (d *desk) textTypedDuringATurnIsMirrored() {
 	d.Say(d.runs("take your time", awaitGo))
-	d.Allow(d.NextRequest())
+	request := d.NextRequest()
+	// A dialog that had yet to open would take the keys.
+	d.shows(d.dialog)
+	d.Allow(request)
 	d.hides(d.dialog)
 	d.enter(d.says("one more thing", "Noted."))
 	letGo(d.box)
