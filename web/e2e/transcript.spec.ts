@@ -163,6 +163,12 @@ test("older pages load on scroll, the reader's place holds, and the page stays s
   await agent.do({ fill: 300 }, { startTurn: true });
   await expect(page.getByRole("banner")).toContainText("Working");
   expect(await place(page)).toEqual(before);
+  world.browserWire.cut();
+  await expect(page.locator(".banner")).toBeVisible();
+  expect(await place(page), "under a banner").toEqual(before);
+  world.browserWire.mend();
+  await expect(page.locator(".banner")).toHaveCount(0);
+  expect(await place(page)).toEqual(before);
   await button(page, "Latest").click();
   await expect(page.getByText("Line 1200 of")).toBeInViewport();
   await agent.do({ fill: 1 });

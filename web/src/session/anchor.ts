@@ -25,6 +25,11 @@ export class Anchor {
     return scrollHeight - scrollTop - clientHeight;
   }
 
+  /** How far the noted row has moved, and not yet been made up for. */
+  private get moved(): number {
+    return this.row?.element.isConnected ? this.row.element.offsetTop - this.row.top : 0;
+  }
+
   /** Notes where the reader is. Call it after a scroll, and before the rows change. */
   note(): void {
     const { scrollTop } = this.scroller;
@@ -32,16 +37,18 @@ export class Anchor {
     this.scrollTop = scrollTop;
     const rows = this.rows.children as HTMLCollectionOf<HTMLElement>;
     const element = [...rows].find((row) => row.offsetTop + row.offsetHeight > scrollTop);
-    this.row = element && { element, top: element.offsetTop };
+    // Something drawn before the rows, such as a banner, may already have moved them.
+    this.row = element && { element, top: element.offsetTop - this.moved };
   }
 
   /** Puts the reader back there. */
   restore(): void {
-    const moved = this.row?.element.isConnected ? this.row.element.offsetTop - this.row.top : 0;
+    const { moved } = this;
     if (this.following) this.scroller.scrollTop = this.scroller.scrollHeight;
     // Setting the position stops a flick, so it is set only if it must be.
     else if (moved !== 0) this.scroller.scrollTop = this.scrollTop + moved;
     this.scrollTop = this.scroller.scrollTop;
+    this.row = undefined;
     this.note();
   }
 
