@@ -105,7 +105,9 @@ func TestHeavyCurlAndGrpcurlReadASessionAsTheDocsSay(t *testing.T) {
 	watch.Prints(`"reply".*grüße`)
 
 	const page = "protocol.md"
-	script := command(t, "bash", "-eu", "-c", documented(t, page, "ListSessions")+documented(t, page, "sse/watch"))
+	// A busy machine can spend the page's few seconds on connecting.
+	watching := adapt(t, documented(t, page, "sse/watch"), "-max-time 3", "-max-time 20")
+	script := command(t, "bash", "-eu", "-c", documented(t, page, "ListSessions")+watching)
 	script.Env = append(script.Env, "RELAY=https://"+relay.address, "PERCH_HOME="+m.Home, "LINK="+m.Run("share", session),
 		"CURL_CA_BUNDLE="+ca.file, "SSL_CERT_FILE="+ca.file)
 	write(t, script.Dir, "unseal.mjs", documented(t, page, "// unseal.mjs"))

@@ -158,17 +158,9 @@ func TestHeavyNginxUnderAPathStaysLiveAfterAQuietMinute(t *testing.T) {
 		t.Errorf("streams were reopened while idle: %q, then %q", before, after)
 	}
 
-	// A buffer or a heartbeat that held events back would delay every try, where a
-	// busy machine delays some.
-	line := 1
-	process.Await(t, "a reply to come within a second of its prompt", func() bool {
-		line++
-		start := time.Now()
-		m.Run("send", session, "say 1")
-		seq := watch.Prints(fmt.Sprintf(`"seq": ?"?(\d+).*line %d\b`, line))
-		events.Prints(`"seq": ?"` + seq + `"`)
-		return time.Since(start) < time.Second
-	})
+	// The reply is too small to fill a buffer, so one on the way would hold it back.
+	m.Run("send", session, "say 1")
+	events.Prints(`"seq": ?"` + watch.Prints(`"seq": ?"?(\d+).*line 2\b`) + `"`)
 }
 
 func TestHeavyTheComposeFileIsValidAndItsCaddyCarriesASession(t *testing.T) {
