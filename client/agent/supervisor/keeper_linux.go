@@ -1,9 +1,13 @@
 package supervisor
 
 import (
+	"bytes"
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -34,4 +38,38 @@ func (k *keeper) signal(sig syscall.Signal) {
 		queue = append(queue, children[queue[0]]...)
 		delete(children, queue[0])
 	}
+}
+
+// completeSuspension sees to it that the host stops with the program. A child of the
+// host's may be suspended before it has run its own program. A thread of the host
+// waits in vfork for that child, so the user's shell would wait for ever.
+func (k *keeper) completeSuspension() {
+	host := os.Getppid()
+	for end := time.Now().Add(killPatience); isStopped(k.program) && !isStopped(host) && time.Now().Before(end); time.Sleep(killRound) {
+		k.continueForksOf(host)
+	}
+}
+
+func (k *keeper) continueForksOf(host int) {
+	own, _ := os.Readlink("/proc/self/exe")
+	entries, _ := os.ReadDir("/proc")
+	for _, entry := range entries {
+		pid, err := strconv.Atoi(entry.Name())
+		if err != nil || parentOf(pid) != host {
+			continue
+		}
+		group, _ := syscall.Getpgid(pid)
+		if program, _ := os.Readlink("/proc/" + entry.Name() + "/exe"); program == own && group == k.hostGroup {
+			_ = syscall.Kill(pid, syscall.SIGCONT)
+		}
+	}
+}
+
+// isStopped reports whether every thread of a process is stopped.
+func isStopped(pid int) bool {
+	threads, _ := filepath.Glob("/proc/" + strconv.Itoa(pid) + "/task/*/status")
+	return !slices.ContainsFunc(threads, func(path string) bool {
+		status, err := os.ReadFile(path)
+		return err == nil && !bytes.Contains(status, []byte("\nState:\tT"))
+	})
 }

@@ -21,3 +21,6 @@ func (k *keeper) signal(sig syscall.Signal) {
 	}
 	_ = syscall.Kill(target, sig)
 }
+
+// completeSuspension has nothing to do where a parent does not wait in vfork.
+func (*keeper) completeSuspension() {}

@@ -173,6 +173,7 @@ func (k *keeper) reap(exited chan<- int, childless chan<- struct{}) {
 			// A terminal UI suspends itself on Ctrl-Z. The user's shell takes the
 			// terminal back only once the host has stopped too.
 			_ = syscall.Kill(-k.hostGroup, syscall.SIGTSTP)
+			k.completeSuspension()
 		}
 	}
 }
