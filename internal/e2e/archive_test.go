@@ -71,7 +71,7 @@ func TestAPresenterPausesFromAnotherTerminalWithNoRelay(t *testing.T) {
 	refused(t, ada.Start("pause"), "no such host")
 	s, begin, done := startSession(t, ada), newGate(t), newGate(t)
 	audience := newMachine(t).Start("watch", ada.Run("share", s.id), "--json")
-	ada.Run("send", s.id, "wait "+string(begin)+";say 2;ask;touch "+string(done))
+	ada.Run("send", s.id, "wait "+string(begin)+";say 2;ask;ping;touch "+string(done))
 	audience.Prints(`STATUS_APPLIED`)
 
 	r.kill()

@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -126,7 +127,19 @@ func TestAPromptRunsOnceThoughItsReceiptIsLostAndEverythingRestarts(t *testing.T
 	mine := relay.signIn(newMachine(t), "ana")
 	s := startSession(t, mine)
 	phone := proxy.Start(t, relay.front.Addr())
-	viewer := openViewer(t, client.Options{Home: mine.Home, RelayURL: phone.URL()}, s.id, client.WatchOptions{From: 1})
+	// A viewer reports each connection before it sends on it, so no reply slips through.
+	var retried atomic.Pointer[client.Pending]
+	loseReplies := func(update client.Update) {
+		switch command := retried.Load(); {
+		case command == nil || update.Link == nil:
+		case !update.Link.Connected:
+			phone.Route(relay.front.Addr())
+		case relay.metric("perch_commands_total") < 3:
+			phone.Route()
+			phone.DropReply(command.ID)
+		}
+	}
+	viewer := openViewer(t, client.Options{Home: mine.Home, RelayURL: phone.URL()}, s.id, client.WatchOptions{From: 1, OnUpdate: loseReplies})
 
 	phone.Route()
 	phone.Deafen()
@@ -143,20 +156,14 @@ func TestAPromptRunsOnceThoughItsReceiptIsLostAndEverythingRestarts(t *testing.T
 	relay.start()
 
 	// With no host the log stays empty, and each lost reply makes for a retry.
-	for relay.metric("perch_commands_total") < 3 {
-		dropped := phone.DropReply(pending.ID)
-		phone.Route(relay.front.Addr())
-		select {
-		case <-dropped:
-		case <-patient(t).Done():
-			t.Fatal("the viewer did not send the prompt again")
-		}
-	}
-	phone.Heal()
+	retried.Store(pending)
+	phone.Route(relay.front.Addr())
+	process.Await(t, "three copies of the prompt", func() bool { return relay.metric("perch_commands_total") >= 3 })
 	s = hostAgent(t, mine, s.agent, 0, "--resume", s.id)
 	if receipt, err := pending.Settled(patient(t)); err != nil || receipt.GetStatus() != sessionv1.Receipt_STATUS_APPLIED {
 		t.Fatalf("got %v, %v", receipt, err)
 	}
+	retried.Store(nil)
 	mine.Run("send", s.id, "exit 0")
 	if shown := mine.Run("watch", s.id); strings.Count(shown, "> only once") != 1 {
 		t.Errorf("want one prompt in:\n%s", shown)

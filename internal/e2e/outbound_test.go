@@ -35,6 +35,6 @@ func TestABroadcastThatIsContinuedStaysOneUntilToldOtherwise(t *testing.T) {
 		host.Wait()
 	}
 	mine.Start("demo", "--continue", "--outbound-only=false").Prints("steer")
-	mine.Start("watch", id).Prints("no longer outbound-only")
+	mine.Start("watch", mine.AwaitHost(id)).Prints("no longer outbound-only")
 	mine.Run("send", id, "true")
 }

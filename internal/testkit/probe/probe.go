@@ -5,6 +5,7 @@
 //
 //	say N [BYTES]  N replies, numbered through the run, each padded to BYTES
 //	ask            a permission request, whose subject is the whole prompt
+//	ping           wait until the host has taken all that came before
 //	wait FILE      wait until FILE exists
 //	touch FILE     make FILE
 //	exit N         exit with status N
@@ -38,7 +39,14 @@ type Probe struct {
 }
 
 // New returns a probe that has recorded nothing.
-func New(t testing.TB) Probe { return Probe{t, t.TempDir()} }
+func New(t testing.TB) Probe {
+	p := Probe{t, t.TempDir()}
+	// An agent outlives a killed host, and must not add to a folder that is being removed.
+	for _, name := range []string{"runs", "inputs", "rounds"} {
+		appendTo(filepath.Join(p.dir, name), os.O_CREATE, nil)
+	}
+	return p
+}
 
 // Argv returns the agent's command: the test binary, whose TestMain must call
 // Divert. With a tick, the agent also works in the background, a round a tick.
@@ -109,10 +117,10 @@ type agent struct {
 	out *json.Encoder
 }
 
-func (a *agent) record(name string, data []byte) { appendTo(filepath.Join(a.dir, name), data) }
+func (a *agent) record(name string, data []byte) { appendTo(filepath.Join(a.dir, name), 0, data) }
 
-func appendTo(path string, data []byte) {
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+func appendTo(path string, flags int, data []byte) {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_APPEND|flags, 0o600)
 	if err == nil {
 		defer file.Close()
 		_, err = file.Write(data)
@@ -190,12 +198,14 @@ func (a *agent) perform(prompt, step string) {
 		request := object{"subtype": "can_use_tool", "tool_name": "Bash", "input": object{"command": prompt}}
 		a.send(object{"type": "control_request", "request_id": "1", "request": request})
 		a.reply("", fmt.Sprint("allowed: ", <-a.answers))
+	case "ping":
+		a.ping()
 	case "wait":
 		for !exists(rest) {
 			time.Sleep(5 * time.Millisecond)
 		}
 	case "touch":
-		appendTo(rest, nil)
+		appendTo(rest, os.O_CREATE, nil)
 	case "exit":
 		fmt.Fprintln(os.Stderr, "told to exit")
 		os.Exit(n)
@@ -204,8 +214,14 @@ func (a *agent) perform(prompt, step string) {
 	}
 }
 
-// tick works as a subagent, which needs no turn. The host refuses the ping, and
-// can do so only after it has taken the reply before it.
+// ping waits for the host to refuse a request, which it can do only after it has
+// taken all that came before.
+func (a *agent) ping() {
+	a.send(object{"type": "control_request", "request_id": "ping", "request": object{"subtype": "ping"}})
+	<-a.pongs
+}
+
+// tick works as a subagent, which needs no turn.
 func (a *agent) tick(every time.Duration) {
 	for round := 1; ; round++ {
 		time.Sleep(every)
@@ -213,8 +229,7 @@ func (a *agent) tick(every time.Duration) {
 		delta := object{"type": "content_block_delta", "delta": object{"type": "text_delta", "text": text}}
 		a.send(object{"type": "stream_event", "parent_tool_use_id": "background", "event": delta})
 		a.reply("background", text)
-		a.send(object{"type": "control_request", "request_id": "ping", "request": object{"subtype": "ping"}})
-		<-a.pongs
+		a.ping()
 		a.record("rounds", []byte{'.'})
 	}
 }
