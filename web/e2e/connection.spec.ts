@@ -2,7 +2,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { fromBinary } from "@bufbuild/protobuf";
 import { WatchResponseSchema } from "../src/protocol/messages";
-import { audit, button, expect, send, stopClock, test, transcript } from "./rig/test";
+import { audit, button, expect, send, socketsOnly, stopClock, test, transcript } from "./rig/test";
 
 test("a page that was frozen while its connection died catches up on waking, not on a time-out", async ({
   page,
@@ -10,8 +10,7 @@ test("a page that was frozen while its connection died catches up on waking, not
 }) => {
   const agent = await world.host();
   await agent.do({ fill: 1 });
-  // The test listens to sockets, and a fallback would win if the first were slow.
-  await page.route("**/sse/watch*", (route) => route.abort());
+  await socketsOnly(page);
   await page.clock.install();
   await page.goto(await agent.link());
   await expect(page.getByText("Line 1 of")).toBeVisible();
@@ -85,7 +84,7 @@ test("a prompt whose receipt is lost runs once, though relay and host restart an
       if (!deaf || (events.length === 0 && notice.case !== "reply")) socket.send(message);
     }),
   );
-  await page.route("**/sse/watch*", (route) => route.abort());
+  await socketsOnly(page);
   await page.clock.install();
   await page.goto(await first.link());
   await expect(page.getByRole("banner")).toContainText("Ready");

@@ -1,6 +1,6 @@
 // These assert outcomes, and print the times that they saw: times depend on the machine.
 import type { Browser } from "@playwright/test";
-import { button, composer, expect, test, transcript } from "./rig/test";
+import { button, composer, expect, socketsOnly, test, transcript } from "./rig/test";
 import type { Agent, World } from "./rig/world";
 
 test.describe.configure({ timeout: 600_000 });
@@ -10,6 +10,7 @@ const median = (values: number[]) => values.toSorted((a, b) => a - b)[values.len
 /** Opens a link with a cold cache, and measures up to the first paint of the last line. */
 async function open(browser: Browser, world: World, link: string, lastLine: number) {
   const page = await browser.newPage();
+  await socketsOnly(page);
   await page.addInitScript((wanted) => {
     new MutationObserver((_, observer) => {
       if (!document.querySelector(".rows > :last-child")?.textContent?.startsWith(wanted)) return;

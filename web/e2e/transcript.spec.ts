@@ -1,6 +1,6 @@
 import type { Page } from "@playwright/test";
 import { capable, findTheBug, makeRepository, options, picture, tool } from "./rig/story";
-import { audit, button, expect, openAsOwner, openDetails, send, test, transcript } from "./rig/test";
+import { audit, button, expect, openAsOwner, openDetails, send, socketsOnly, test, transcript } from "./rig/test";
 
 test("a session shows its work, its context and its changes", async ({ page, world }) => {
   makeRepository(world);
@@ -137,6 +137,7 @@ test("older pages load on scroll, the reader's place holds, and the page stays s
   const agent = await world.host();
   await agent.do({ fill: 900 });
   await agent.relayed(900);
+  await socketsOnly(page);
   await page.goto(await agent.link("view"));
   await expect(page.getByText("Line 900 of")).toBeInViewport();
   expect(world.browserWire.received).toBeLessThan(150_000);

@@ -51,6 +51,15 @@ export async function stopClock({ clock }: Page): Promise<void> {
   await clock.setSystemTime(now);
 }
 
+/** Keeps the page to WebSockets. Beside a slow one it would start a fallback, which fetches the same events. */
+export async function socketsOnly(page: Page): Promise<void> {
+  await page.addInitScript(() => {
+    const { fetch } = window;
+    window.fetch = (url, init) =>
+      `${url}`.includes("/sse/watch") ? Promise.reject(new TypeError()) : fetch(url, init);
+  });
+}
+
 /** On a phone the details are in a sheet; on a desktop they are always there. */
 export async function openDetails(page: Page): Promise<void> {
   await expect(transcript(page)).toBeVisible();
