@@ -147,15 +147,22 @@ func trimUnderASlowViewer(i injection) {
 	defer slow.reading.Unlock()
 	// It has nothing more in its buffers, and cannot reconnect until it reads again.
 	i.balancer.Cut(proxy.All)
-	const replySize = 20_000
-	fast.send(i.t, &s.settling, prompting(fmt.Sprintf("say %d %d; fault %d", 2*retentionSize/replySize, replySize, len(i.dealt))))
+	// Prompts are logged as they come. Replies would wait behind every request in the agent's backlog.
+	const promptSize = 20_000
+	for n := range 2 * retentionSize / promptSize {
+		fast.send(i.t, &s.settling, prompting(fmt.Sprintf("say 1;%*s part %d of fault %d", promptSize, "", n, len(i.dealt))))
+	}
 	i.hold()
 	place := slow.glance().last
-	process.Await(i.t, "the relay to trim the log", func() bool {
+	var seen string
+	if !process.Eventually(func() bool {
 		time.Sleep(20 * time.Millisecond)
 		page, err := s.remote.History(patient(i.t), place+1, 1)
-		return err == nil && len(page) == 0 && fast.glance().last > place+2*retentionSize/replySize
-	})
+		seen = fmt.Sprintf("it gave %d events and the error %v", len(page), err)
+		return err == nil && len(page) == 0 && fast.glance().last > place+2*retentionSize/promptSize
+	}) {
+		i.t.Fatalf("the relay did not trim event %d: %s; the fast viewer is at %+v, %v, in the state %v", place, seen, fast.glance(), fast.Err(), fast.State())
+	}
 }
 
 // A redisSetup is one way to deploy Redis, with the faults that are its own.

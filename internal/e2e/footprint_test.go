@@ -5,6 +5,7 @@ package e2e
 import (
 	"slices"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/perch/perch/internal/testkit/probe"
@@ -34,6 +35,9 @@ func (r *faultRun) footprint() (f footprint) {
 // awaitFootprint leaves half-open connections as they are: the nodes must get
 // rid of them by themselves.
 func (r *faultRun) awaitFootprint(baseline footprint) {
+	for _, s := range r.sessions {
+		r.emptyInbox(s)
+	}
 	var now footprint
 	if !process.Eventually(func() bool {
 		time.Sleep(100 * time.Millisecond)
@@ -44,6 +48,19 @@ func (r *faultRun) awaitFootprint(baseline footprint) {
 	}) {
 		r.t.Errorf("the fleet started with %+v and ends with %+v", baseline, now)
 	}
+}
+
+// emptyInbox gives a session one more run if a command waits for it. A copy that
+// crossed its receipt may come as the host ends, and is then kept for a day.
+func (r *faultRun) emptyInbox(s *watchedSession) {
+	empty := func() bool { return !slices.Contains(r.store.keys(), "perch:session:{"+s.id+"}:inbox") }
+	if empty() {
+		return
+	}
+	again := hostAgent(r.t, s.machine, s.agent, 0, "--resume", s.id)
+	process.Await(r.t, "the host to take what is in its inbox", empty)
+	again.Signal(syscall.SIGTERM)
+	again.Wait()
 }
 
 // baseline returns the footprint after one quiet session, which starts what a
