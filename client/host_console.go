@@ -83,15 +83,7 @@ func (h *Host) Whole(_ context.Context, seq uint64) (*sessionv1.Event, error) {
 
 // SetPaused pauses the session, or lets it go on. Nothing that the agent does
 // during a pause is ever numbered, stored or sent.
-func (h *Host) SetPaused(paused bool) {
-	// Reports that an import holds back belong to the time before this call.
-	h.session.awaitImport()
-	if paused {
-		h.session.change((*rules.Session).Pause)
-	} else {
-		h.session.change((*rules.Session).Unpause)
-	}
-}
+func (h *Host) SetPaused(paused bool) { h.session.setPaused(paused) }
 
 // Paused reports whether the session is paused.
 func (h *Host) Paused() bool { return h.session.Paused() }

@@ -51,14 +51,14 @@ func (p *pauseMarks) noteState(state *sessionv1.State) {
 }
 
 // noteEvent must also get the events that a pause hides.
-func (p *pauseMarks) noteEvent(event *sessionv1.Event) {
+func (p *pauseMarks) noteEvent(event *sessionv1.Event, inPause bool) {
 	id := event.GetSourceId()
 	if id == "" || event.GetParentId() != "" {
 		return
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.paused || p.markNextSource {
+	if inPause || p.markNextSource {
 		p.add(id)
 	}
 	// Only prompts and replies are sure to be in an agent's history.

@@ -3,6 +3,7 @@ package client
 import (
 	"fmt"
 	"sync"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -44,7 +45,9 @@ type Session struct {
 	drafts   drafts.Set
 	menu     *sessionv1.Menu
 	audience *relayv1.Audience
-	dropped  int // events that neither the disk nor memory had room for
+	// lastPause is in this run. Its start is zero if the run began with it.
+	lastPause struct{ start, end time.Time }
+	dropped   int // events that neither the disk nor memory had room for
 	// unreadable counts the commands that could not be unsealed.
 	unreadable int
 }
@@ -65,21 +68,6 @@ func (s *Session) SSH() string { return s.journal.Meta().SSH }
 // AgentLock returns the path of a file for the agent's process to keep locked, so
 // that the next run's cannot start while a crashed run's is still being ended.
 func (s *Session) AgentLock() string { return s.journal.AgentLock() }
-
-// Paused reports whether the presenter has paused the session, so that what the
-// agent reports is left out.
-func (s *Session) Paused() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.rules.Paused()
-}
-
-// HadPause reports whether the session has been paused, in this run or an earlier one.
-func (s *Session) HadPause() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.rules.HadPause()
-}
 
 // Audience returns who is watching, or nil while the relay is out of reach.
 func (s *Session) Audience() *relayv1.Audience {
@@ -115,7 +103,7 @@ func (s *Session) emit(event *sessionv1.Event) {
 	room := s.journal.Pace()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.pauseMarks.noteEvent(event)
+	s.pauseMarks.noteEvent(event, s.rules.Paused())
 	if !room {
 		s.dropped++
 		return

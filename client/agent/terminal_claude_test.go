@@ -227,14 +227,14 @@ func TestHeavyAPauseShowsAtTheTerminal(t *testing.T) {
 		d.shows("erch: paused")
 		d.enter(d.says("off the record", "Between us."))
 		d.shows("Between us.")
-		// The transcript is read later than the screen is drawn.
-		d.enter(d.says("anything else", "No."))
-		d.shows("No.")
 		hosted.Must(0, host.SetPaused(d.Context(), false))
 		d.Until("the screen to show the watchers again", func() bool {
 			screen := d.screen()
 			return strings.LastIndex(screen, "1 watching (") > strings.LastIndex(screen, "erch: paused")
 		})
+		// The transcript is read later than the screen is drawn, and in order.
+		d.enter(d.says("anything else", "Nothing more."))
+		d.Until("the next turn", func() bool { return slices.Contains(d.Talk(), "Nothing more.") })
 		if seen := fmt.Sprint(d.Events()); strings.Contains(seen, "off the record") || strings.Contains(seen, "Between us") {
 			d.Fatalf("a viewer got what was said during the pause")
 		}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/perch/perch/client/agent/internal/adapt"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
 
@@ -48,7 +49,7 @@ func (m *mirror) shellsReported(queued string) {
 
 func (m *mirror) shellEnded(id string) {
 	b := &m.background
-	b.ended = remember(b.ended, id)
+	b.ended = adapt.Remember(b.ended, id)
 	b.shells = slices.DeleteFunc(b.shells, func(other string) bool { return other == id })
 	m.showBackground()
 }

@@ -259,7 +259,7 @@ func (m *mirror) show(r *storedRecord, event *sessionv1.Event) {
 			m.trackShell(r.StoredToolOutcome)
 		}
 	}
-	m.emit(event)
+	m.emitRecorded(event, r.time())
 }
 
 // requested shows a retry, whose only trace may be the same request again.
@@ -319,10 +319,4 @@ func (m *mirror) showFailure() {
 		m.session.Notice(sessionv1.Notice_LEVEL_ERROR, m.turn.failure)
 		m.turn.failure = ""
 	}
-}
-
-// remember adds to a list that keeps only its latest items.
-func remember[T any](latest []T, item T) []T {
-	const kept = 64
-	return append(latest[max(0, len(latest)+1-kept):], item)
 }

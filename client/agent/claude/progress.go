@@ -2,6 +2,7 @@ package claude
 
 import (
 	"slices"
+	"time"
 
 	"github.com/perch/perch/client"
 	"github.com/perch/perch/client/agent/internal/adapt"
@@ -25,7 +26,9 @@ type openCall struct {
 	asked bool
 }
 
-func (p *progress) emit(event *sessionv1.Event) {
+func (p *progress) emit(event *sessionv1.Event) { p.emitRecorded(event, time.Now()) }
+
+func (p *progress) emitRecorded(event *sessionv1.Event, happened time.Time) {
 	call, result, parent := event.GetToolCall(), event.GetToolResult(), event.GetParentId()
 	switch {
 	case call != nil:
@@ -33,7 +36,7 @@ func (p *progress) emit(event *sessionv1.Event) {
 	case result != nil:
 		p.calls = slices.DeleteFunc(p.calls, func(c openCall) bool { return c.id == result.GetCallId() })
 	}
-	p.session.Emit(event)
+	p.session.EmitRecorded(event, happened)
 	if parent != "" || call == nil && result == nil {
 		return
 	}

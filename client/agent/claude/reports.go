@@ -22,7 +22,7 @@ func (m *mirror) reported(r report) {
 	case "conversation":
 		m.confirmed(r.ID)
 	case "asking":
-		m.asking = remember(m.asking, askingFor(r.Tool, r.Input))
+		m.asking = adapt.Remember(m.asking, askingFor(r.Tool, r.Input))
 	case "turnStart":
 		m.startTurn()
 	case "step":

@@ -63,12 +63,19 @@ func (s *Session) HidesDraft(piece *sessionv1.Draft) bool {
 }
 
 func (s *Session) hides(event *sessionv1.Event) bool {
-	if s.hidden == nil {
-		return false
+	return s.hidden != nil && s.hide(itemOf(event), event.GetParentId())
+}
+
+// Withhold takes an event of a pause that is over, to hide what follows from it.
+func (s *Session) Withhold(event *sessionv1.Event) {
+	if id := itemOf(event); id != "" {
+		s.hidden.Add(uuidset.Key(id), struct{}{})
 	}
+}
+
+func itemOf(event *sessionv1.Event) string {
 	// An event has one body, so all but one of these are empty.
-	id := event.GetReply().GetItemId() + event.GetThinking().GetItemId() + event.GetToolCall().GetId() + event.GetToolResult().GetCallId()
-	return s.hide(id, event.GetParentId())
+	return event.GetReply().GetItemId() + event.GetThinking().GetItemId() + event.GetToolCall().GetId() + event.GetToolResult().GetCallId()
 }
 
 // hide reports whether an item is behind the curtain, and if so keeps it there.

@@ -63,8 +63,9 @@ func Must[T any](value T, err error) T {
 type Run struct {
 	*View
 	stop context.CancelFunc
-	// Wait is the host's.
-	Wait func() (exitCode int, err error)
+	// SetPaused and Wait are the host's.
+	SetPaused func(bool)
+	Wait      func() (exitCode int, err error)
 }
 
 // Start hosts an agent on a new device.
@@ -82,7 +83,7 @@ func (d *Device) Run(agent client.Agent, options client.HostOptions) *Run {
 		stop()
 		d.t.Fatal(err)
 	}
-	r := &Run{stop: stop, Wait: sync.OnceValues(host.Wait)}
+	r := &Run{stop: stop, SetPaused: host.SetPaused, Wait: sync.OnceValues(host.Wait)}
 	d.t.Cleanup(r.Stop)
 	r.View = d.Watch(host.ID())
 	if options.Continue {
