@@ -58,25 +58,49 @@ func (t *thread) receive(server *rpc.Peer, m *rpc.Message) bool {
 	}
 	var n notification
 	adapt.Decode(m.Params, &n)
-	if n.ThreadID != t.id {
-		t.trackTurn(m.Method, n.ThreadID)
-	}
-	parent, isSubagent := t.subagents[n.ThreadID]
-	switch {
-	case m.Method == "serverRequest/resolved":
-		t.closeRequest(string(n.RequestID), sessionv1.Resolution_OUTCOME_CANCELLED)
-	case m.Method == "thread/started" && n.Thread.ParentThreadID != "":
-		t.addSubagent(n.Thread.ID, n.Thread.ID)
-	case n.ThreadID == "", n.ThreadID != t.id && !isSubagent:
-		// It is about the server, or about a side job such as a title.
-	case strings.HasPrefix(m.Method, "item/"):
-		t.itemChanged(m.Method, &n, parent)
-	case isSubagent:
-		t.subagentChanged(m.Method, &n, parent)
-	default:
-		t.threadChanged(m.Method, &n)
+	named := len(t.subagents)
+	t.notified(m.Method, &n)
+	for named < len(t.subagents) {
+		held := t.unnamed
+		named, t.unnamed = len(t.subagents), nil
+		for _, early := range held {
+			t.notified(early.method, early.notification)
+		}
 	}
 	return true
+}
+
+func (t *thread) notified(method string, n *notification) {
+	parent, isSubagent := t.subagents[n.ThreadID]
+	switch {
+	case method == "serverRequest/resolved":
+		t.closeRequest(string(n.RequestID), sessionv1.Resolution_OUTCOME_CANCELLED)
+	case method == "thread/started" && n.Thread.ParentThreadID != "":
+		t.addSubagent(n.Thread.ID, n.Thread.ID)
+	case n.ThreadID == "":
+		// It is about the server.
+	case n.ThreadID != t.id && !isSubagent:
+		t.hold(method, n)
+	case strings.HasPrefix(method, "item/"):
+		t.itemChanged(method, n, parent)
+	case isSubagent:
+		t.subagentChanged(method, n, parent)
+	default:
+		t.threadChanged(method, n)
+	}
+}
+
+type heldNotification struct {
+	method string
+	*notification
+}
+
+// hold keeps the latest news of unknown threads, but for drafts. Most are side jobs,
+// such as a title, but a subagent can speak before the call that spawned it names it.
+func (t *thread) hold(method string, n *notification) {
+	if n.Delta == "" {
+		t.unnamed = adapt.Remember(t.unnamed, heldNotification{method, n})
+	}
 }
 
 func (t *thread) addSubagent(id, parent string) {
@@ -150,31 +174,22 @@ func (t *thread) threadChanged(method string, n *notification) {
 	}
 }
 
-// trackTurn follows any other thread, since a subagent's turn can start before the
-// call that spawned it has named it.
-func (t *thread) trackTurn(method, id string) {
+func (t *thread) subagentChanged(method string, n *notification, parent string) {
 	switch method {
 	case "turn/started":
-		t.working[id] = true
+		t.working[n.ThreadID] = true
 	case "turn/completed":
-		delete(t.working, id)
-	}
-}
-
-func (t *thread) subagentChanged(method string, n *notification, parent string) {
-	if text := n.Turn.Error.Message; method == "turn/completed" && text != "" {
-		t.emit(parent, adapt.Notice(sessionv1.Notice_LEVEL_ERROR, text))
+		delete(t.working, n.ThreadID)
+		if text := n.Turn.Error.Message; text != "" {
+			t.emit(parent, adapt.Notice(sessionv1.Notice_LEVEL_ERROR, text))
+		}
 	}
 	t.showBackground()
 }
 
 // showBackground counts subagents, and commands that have outlasted their turns.
 func (t *thread) showBackground() {
-	busy := false
-	for id := range t.working {
-		_, isSubagent := t.subagents[id]
-		busy = busy || isSubagent
-	}
+	busy := len(t.working) > 0
 	for _, open := range t.items {
 		busy = busy || open.Type == "commandExecution" && open.parent == "" && open.turn != t.turn
 	}

@@ -33,10 +33,10 @@ type thread struct {
 	started chan struct{}
 	// commands are the slash commands that work in this mode.
 	commands []*sessionv1.Menu_Entry
-	// subagents maps their threads to parent ids, and working holds every other
-	// thread that is in a turn.
+	// subagents maps their threads to parent ids, and working holds those in a turn.
 	subagents map[string]string
 	working   map[string]bool
+	unnamed   []heldNotification
 	// items have started and not completed.
 	items map[string]*openItem
 	// requests holds how to close each open card.
@@ -93,6 +93,7 @@ func (t *thread) adopt(server *rpc.Peer, method string, result json.RawMessage) 
 		}
 		// Nothing more will be heard of the old thread's commands.
 		clear(t.items)
+		t.unnamed = nil
 		t.showBackground()
 		if t.id != "" && method == methodStart {
 			t.session.Emit(adapt.Divider(sessionv1.Divider_KIND_CLEARED))

@@ -3,6 +3,7 @@ package codex
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -116,5 +117,20 @@ func TestASubagentThatStartsBeforeItsCallNamesItIsBackgroundWork(t *testing.T) {
 	}
 	if busyAfter(`{"method":"turn/completed","params":{"threadId":"s"}}`) {
 		t.Error("a finished subagent counts, or a side job does")
+	}
+}
+
+func TestWhatASubagentSaysBeforeItIsNamedIsShownUnderItsCall(t *testing.T) {
+	session, run := hosted.Session(t)
+	hear(session, `{"method":"item/completed","params":{"threadId":"a side job","item":{"type":"agentMessage","id":"1","text":"a title"}}}
+{"method":"item/completed","params":{"threadId":"s","item":{"type":"agentMessage","id":"2","text":"early"}}}
+{"method":"item/completed","params":{"threadId":"t","item":{"type":"collabAgentToolCall","id":"c","receiverThreadIds":["s"]}}}
+{"method":"item/completed","params":{"threadId":"s","item":{"type":"agentMessage","id":"3","text":"late"}}}`)
+	run.Until("the last reply", func() bool { return slices.Contains(run.Talk(), "late") })
+	run.WantTalk("early", "late")
+	for _, event := range run.Events() {
+		if event.GetReply() != nil && event.GetParentId() != "c" {
+			run.Fatalf("event %d is not under the subagent's call", event.GetSeq())
+		}
 	}
 }
