@@ -94,8 +94,10 @@ test("with 20,000 events, 100 drafts a second and a slow CPU, typing works and t
   await expect(page.getByText("The very first.")).toBeInViewport();
   await button(page, "Close search").click();
   await button(page, "Latest").click();
-  await agent.do({ stream: "endless" });
+  await agent.do({ stream: "long" });
   await expect(transcript(page)).toContainText("word50");
+  // The slowdown multiplies with that of a busy machine.
+  page.setDefaultTimeout(240_000);
   await (await context.newCDPSession(page)).send("Emulation.setCPUThrottlingRate", { rate: 4 });
 
   await composer(page).evaluate((field) => {

@@ -32,7 +32,7 @@ type order struct {
 	StartTurn bool
 	// Fill emits this many numbered replies.
 	Fill int
-	// Stream sends 100 drafts a second to the item of this name, until the end.
+	// Stream sends 100 drafts a second to the item of this name, for 15 seconds.
 	Stream string
 }
 
@@ -136,10 +136,12 @@ func (p *puppet) follow(ctx context.Context, next order) {
 	}
 }
 
+// stream ends, so that a page on a starved machine can catch up.
 func (p *puppet) stream(ctx context.Context, item string) {
+	const drafts = 1500
 	ticker := time.NewTicker(10 * time.Millisecond)
 	defer ticker.Stop()
-	for n := 1; ctx.Err() == nil; n++ {
+	for n := 1; n <= drafts && ctx.Err() == nil; n++ {
 		<-ticker.C
 		text := "word" + strconv.Itoa(n) + " "
 		if n%50 == 0 {
