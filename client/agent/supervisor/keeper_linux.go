@@ -23,8 +23,8 @@ func adoptOrphans(program *syscall.SysProcAttr) error {
 	return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 }
 
-// signal sends a signal to every descendant of the keeper, parents first.
-func (k *keeper) signal(sig syscall.Signal) {
+// childrenByParent lists every process.
+func childrenByParent() map[int][]int {
 	children := map[int][]int{}
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
@@ -33,6 +33,12 @@ func (k *keeper) signal(sig syscall.Signal) {
 			children[parent] = append(children[parent], pid)
 		}
 	}
+	return children
+}
+
+// signal sends a signal to every descendant of the keeper, parents first.
+func (k *keeper) signal(sig syscall.Signal) {
+	children := childrenByParent()
 	for queue := children[os.Getpid()]; len(queue) > 0; queue = queue[1:] {
 		_ = syscall.Kill(queue[0], sig)
 		queue = append(queue, children[queue[0]]...)
@@ -52,14 +58,9 @@ func (k *keeper) completeSuspension() {
 
 func (k *keeper) continueForksOf(host int) {
 	own, _ := os.Readlink("/proc/self/exe")
-	entries, _ := os.ReadDir("/proc")
-	for _, entry := range entries {
-		pid, err := strconv.Atoi(entry.Name())
-		if err != nil || parentOf(pid) != host {
-			continue
-		}
+	for _, pid := range childrenByParent()[host] {
 		group, _ := syscall.Getpgid(pid)
-		if program, _ := os.Readlink("/proc/" + entry.Name() + "/exe"); program == own && group == k.hostGroup {
+		if program, _ := os.Readlink("/proc/" + strconv.Itoa(pid) + "/exe"); program == own && group == k.hostGroup {
 			_ = syscall.Kill(pid, syscall.SIGCONT)
 		}
 	}

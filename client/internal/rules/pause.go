@@ -67,8 +67,10 @@ func (s *Session) hides(event *sessionv1.Event) bool {
 }
 
 // Withhold takes an event of a pause that is over, to hide what follows from it.
-func (s *Session) Withhold(event *sessionv1.Event) {
-	if id := itemOf(event); id != "" {
+func (s *Session) Withhold(event *sessionv1.Event) { s.keepHidden(itemOf(event)) }
+
+func (s *Session) keepHidden(id string) {
+	if id != "" {
 		s.hidden.Add(uuidset.Key(id), struct{}{})
 	}
 }
@@ -81,8 +83,8 @@ func itemOf(event *sessionv1.Event) string {
 // hide reports whether an item is behind the curtain, and if so keeps it there.
 func (s *Session) hide(id, parent string) bool {
 	hidden := s.Paused() || s.hidden.Has(uuidset.Key(id)) || s.hidden.Has(uuidset.Key(parent))
-	if hidden && id != "" {
-		s.hidden.Add(uuidset.Key(id), struct{}{})
+	if hidden {
+		s.keepHidden(id)
 	}
 	return hidden
 }
