@@ -8,7 +8,7 @@ require (
 	charm.land/bubbles/v2 v2.2.3
 	charm.land/bubbletea/v2 v2.4.2
 	charm.land/lipgloss/v2 v2.1.2
-	connectrpc.com/connect/v2 v2.2.0
+	connectrpc.com/connect/v2 v2.2.1
 	github.com/SherClockHolmes/webpush-go v1.4.0
 	github.com/aymanbagabas/go-udiff v0.4.2
 	github.com/cenkalti/backoff/v7 v7.1.5
