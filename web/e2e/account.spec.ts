@@ -33,6 +33,8 @@ test("a browser signs in at a provider, and pairs a computer and a second browse
   const phone = await browser.newPage({ viewport });
   try {
     await world.startRelay(...provider.flags);
+    // The page asks again if its first question is lost.
+    await page.route("**/DescribeRelay", (route) => route.abort(), { times: 1 });
     await page.goto(world.secureOrigin);
     await expect(button(page, "Sign in with your organisation")).toBeVisible();
     await audit(page, "welcome");

@@ -1,5 +1,5 @@
 // The screens of a browser that is not signed in.
-import { useLayoutEffect, useState } from "preact/hooks";
+import { useState } from "preact/hooks";
 import { relay } from "../browser/site";
 import type { Device } from "../protocol/device";
 import { Reason, RelayService } from "../protocol/messages";
@@ -8,23 +8,24 @@ import { Confirm } from "../ui/Confirm";
 import { useTask } from "../ui/hooks";
 import { OpenLink } from "../ui/OpenLink";
 import { Problem, Screen } from "../ui/Screen";
+import { usePoll } from "../ui/usePoll";
 import { forget, signOn } from "./signIn";
 
 /** Shown only where the relay has an identity provider. */
 function SignOn({ lapsed }: { lapsed?: Device }) {
   const task = useTask();
-  const [offered, setOffered] = useState(false);
-  useLayoutEffect(() => {
-    void task.run(async () => setOffered((await relay.call(RelayService.method.describeRelay, {})).singleSignOn));
-  }, []);
+  const { answer, problem } = usePoll(
+    { ask: () => relay.call(RelayService.method.describeRelay, {}), restMs: () => undefined },
+    [],
+  );
   return (
     <>
-      {offered && (
+      {answer?.singleSignOn && (
         <button type="button" class="button full" onClick={() => task.run(() => signOn(lapsed))}>
           Sign in with your organisation
         </button>
       )}
-      <Problem text={task.problem} />
+      <Problem text={problem?.message ?? task.problem} />
     </>
   );
 }

@@ -1,0 +1,1 @@
+import{d as a,e as b}from"./chunk-UOB6PCEC.js";import"./chunk-ROTT4YFO.js";import"./chunk-62XWSHFQ.js";import"./chunk-7ROMVRRG.js";import"./chunk-THYPFJ5N.js";import"./chunk-6JZY46FB.js";import"./chunk-UCLKSGLD.js";export{a as StopOrResume,b as ThroughDaemon};

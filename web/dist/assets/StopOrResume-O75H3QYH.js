@@ -1,1 +1,0 @@
-import{d as a,e as b}from"./chunk-XTRH67W7.js";import"./chunk-UZGGFOHT.js";import"./chunk-62XWSHFQ.js";import"./chunk-KTOSJHC4.js";import"./chunk-PORYO4L7.js";import"./chunk-6JZY46FB.js";import"./chunk-UCLKSGLD.js";export{a as StopOrResume,b as ThroughDaemon};

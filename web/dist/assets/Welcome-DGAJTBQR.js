@@ -1,1 +1,0 @@
-import{o as a,p as b,q as c}from"./chunk-HJADK6WS.js";import"./chunk-RQARQMR4.js";import"./chunk-3RM76PXI.js";import"./chunk-KTOSJHC4.js";import"./chunk-PORYO4L7.js";import"./chunk-6JZY46FB.js";import"./chunk-UCLKSGLD.js";export{c as NoKey,b as SignedOut,a as Welcome};

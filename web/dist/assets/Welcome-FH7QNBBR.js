@@ -1,0 +1,1 @@
+import{o as a,p as b,q as c}from"./chunk-KZ42D7BP.js";import"./chunk-RJ66W5SX.js";import"./chunk-3RM76PXI.js";import"./chunk-7ROMVRRG.js";import"./chunk-THYPFJ5N.js";import"./chunk-6JZY46FB.js";import"./chunk-UCLKSGLD.js";export{c as NoKey,b as SignedOut,a as Welcome};
