@@ -137,6 +137,7 @@ func (h *Host) run(ctx context.Context, agent Agent) {
 	}
 	stop()
 	tasks.Wait()
+	h.err = errors.Join(h.err, h.session.pauseMarks.save())
 
 	h.followers.Lock()
 	defer h.followers.Unlock()

@@ -82,8 +82,12 @@ func (h *Host) Whole(_ context.Context, seq uint64) (*sessionv1.Event, error) {
 }
 
 // SetPaused pauses the session, or lets it go on. Nothing that the agent does
-// during a pause is ever numbered, stored or sent.
-func (h *Host) SetPaused(paused bool) { h.session.setPaused(paused) }
+// during a pause is ever numbered, stored or sent. The change holds even if there
+// is an error, which says that other sessions cannot know of the pause yet.
+func (h *Host) SetPaused(paused bool) error {
+	h.session.setPaused(paused)
+	return h.session.pauseMarks.save()
+}
 
 // Paused reports whether the session is paused.
 func (h *Host) Paused() bool { return h.session.Paused() }

@@ -21,13 +21,17 @@ import (
 const (
 	switchSuffix  = ".host"
 	switchTimeout = 3 * time.Second
-	maxSwitchLine = 1 << 10
+	// changeTimeout leaves time for a slow disk.
+	changeTimeout = 30 * time.Second
+	maxSwitchLine = 8 << 10
 )
 
 // A RunningHost is a host on this device, in any process.
 type RunningHost struct {
 	Session string `json:"session"`
 	Paused  bool   `json:"paused"`
+	// Warning is what went wrong in the last SetPaused, though the host made the change.
+	Warning string `json:"warning"`
 
 	socket string
 }
@@ -44,7 +48,7 @@ func (c *Client) RunningHosts(ctx context.Context) (hosts []RunningHost, _ error
 			continue
 		}
 		host := RunningHost{socket: filepath.Join(dir, entry.Name())}
-		if err := host.exchange(ctx, RunningHost{}); err == nil {
+		if err := host.exchange(ctx, RunningHost{}, switchTimeout); err == nil {
 			hosts = append(hosts, host)
 		} else if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" && ctx.Err() == nil {
 			removeIfOld(host.socket)
@@ -62,7 +66,7 @@ func removeIfOld(socket string) {
 
 // SetPaused returns once the host has paused its session, or let it go on.
 func (r *RunningHost) SetPaused(ctx context.Context, paused bool) error {
-	err := r.exchange(ctx, RunningHost{Session: r.Session, Paused: paused})
+	err := r.exchange(ctx, RunningHost{Session: r.Session, Paused: paused}, changeTimeout)
 	if err == nil && r.Paused != paused {
 		err = errors.New("the session has ended")
 	}
@@ -70,13 +74,13 @@ func (r *RunningHost) SetPaused(ctx context.Context, paused bool) error {
 }
 
 // exchange asks for a state, or with no session for no change, and notes the answer.
-func (r *RunningHost) exchange(ctx context.Context, wanted RunningHost) error {
+func (r *RunningHost) exchange(ctx context.Context, wanted RunningHost, timeout time.Duration) error {
 	line, err := new(net.Dialer).DialContext(ctx, "unix", r.socket)
 	if err != nil {
 		return err
 	}
 	defer line.Close()
-	if err := errors.Join(line.SetDeadline(time.Now().Add(switchTimeout)), json.NewEncoder(line).Encode(wanted)); err != nil {
+	if err := errors.Join(line.SetDeadline(time.Now().Add(timeout)), json.NewEncoder(line).Encode(wanted)); err != nil {
 		return err
 	}
 	return json.NewDecoder(io.LimitReader(line, maxSwitchLine)).Decode(r)
@@ -108,11 +112,15 @@ func (h *Host) listenForPauses(ctx context.Context) (serve func()) {
 func (h *Host) answerSwitch(line net.Conn) {
 	defer line.Close()
 	var wanted RunningHost
-	if line.SetDeadline(time.Now().Add(switchTimeout)) != nil || json.NewDecoder(io.LimitReader(line, maxSwitchLine)).Decode(&wanted) != nil {
+	if line.SetReadDeadline(time.Now().Add(switchTimeout)) != nil || json.NewDecoder(io.LimitReader(line, maxSwitchLine)).Decode(&wanted) != nil {
 		return
 	}
-	if wanted.Session == h.ID() {
-		h.SetPaused(wanted.Paused)
+	answer := RunningHost{Session: h.ID()}
+	if wanted.Session == answer.Session {
+		if err := h.SetPaused(wanted.Paused); err != nil {
+			answer.Warning = err.Error()
+		}
 	}
-	_ = json.NewEncoder(line).Encode(RunningHost{Session: h.ID(), Paused: h.Paused()}) // The asker reports silence.
+	answer.Paused = h.Paused()
+	_ = json.NewEncoder(line).Encode(answer) // The asker reports silence.
 }

@@ -1,17 +1,22 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"github.com/perch/perch/client/internal/home"
 	"github.com/perch/perch/internal/uuidset"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
 )
+
+const markRetry = time.Second
 
 // pauseMarks keeps a pause's turns, which stay in the agent's own records, out of
 // every later session on this device. It marks the conversation's id and, since a
@@ -22,6 +27,8 @@ type pauseMarks struct {
 	dir string
 	// added holds a token if there is something new to save.
 	added chan struct{}
+	// saving is held while the start of unsaved is written.
+	saving sync.Mutex
 
 	mu                       sync.Mutex
 	conversation, lastSource string
@@ -74,23 +81,37 @@ func (p *pauseMarks) add(id string) {
 	}
 }
 
-// keepSaving writes marks apart from the agent, which must not wait for a disk.
-// One that fails is tried again with the next, and when ctx ends.
-func (p *pauseMarks) keepSaving(ctx context.Context) {
-	var failed []string
-	for ended := false; !ended; {
-		select {
-		case <-p.added:
-		case <-ctx.Done():
-			ended = true
+// save returns once every mark so far is on disk. Those that fail stay for the next call.
+func (p *pauseMarks) save() error {
+	p.saving.Lock()
+	defer p.saving.Unlock()
+	p.mu.Lock()
+	ids := slices.Clone(p.unsaved)
+	p.mu.Unlock()
+	for _, id := range ids {
+		if err := cmp.Or(os.MkdirAll(p.dir, 0o700), home.Write(filepath.Join(p.dir, markName(id)), struct{}{})); err != nil {
+			return fmt.Errorf("the pause cannot be noted on disk, so another session that adopts this conversation could show it: %w", err)
 		}
 		p.mu.Lock()
-		ids := slices.Concat(failed, p.unsaved)
-		p.unsaved = nil
+		p.unsaved = p.unsaved[1:]
 		p.mu.Unlock()
-		failed = slices.DeleteFunc(ids, func(id string) bool {
-			return os.MkdirAll(p.dir, 0o700) == nil && home.Write(filepath.Join(p.dir, markName(id)), struct{}{}) == nil
-		})
+	}
+	return nil
+}
+
+// keepSaving writes marks apart from the agent, which must not wait for a disk.
+func (p *pauseMarks) keepSaving(ctx context.Context) {
+	for {
+		var retry <-chan time.Time
+		if p.save() != nil {
+			retry = time.After(markRetry)
+		}
+		select {
+		case <-p.added:
+		case <-retry:
+		case <-ctx.Done():
+			return
+		}
 	}
 }
 

@@ -64,5 +64,8 @@ func (a *app) setPaused(ctx context.Context, args []string, paused bool, done st
 		return fmt.Errorf("the host did not confirm: %w", err)
 	}
 	a.say(done, hosts[0].Session)
+	if warning := hosts[0].Warning; warning != "" {
+		return fmt.Errorf("%s; the host keeps trying", warning)
+	}
 	return nil
 }

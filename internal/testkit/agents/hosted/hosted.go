@@ -64,7 +64,7 @@ type Run struct {
 	*View
 	stop context.CancelFunc
 	// SetPaused and Wait are the host's.
-	SetPaused func(bool)
+	SetPaused func(bool) error
 	Wait      func() (exitCode int, err error)
 }
 
