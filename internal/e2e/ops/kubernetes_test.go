@@ -12,6 +12,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"github.com/perch/perch/internal/testkit/need"
 	"github.com/perch/perch/internal/testkit/process"
@@ -39,8 +40,17 @@ func startCluster(t *testing.T) cluster {
 		"clusters": [{"name": "test", "cluster": {"server": "https://%s", "certificate-authority": %q}}],
 		"users": [{"name": "test", "user": {"token": "test"}}],
 		"contexts": [{"name": "test", "context": {"cluster": "test", "user": "test"}}]}`, address, ca.file))}
-	process.Await(t, "the API server", func() bool { return c.kubectl("", "get", "--raw", "/readyz").Wait() == 0 })
+	c.await("the API server", "get", "--raw", "/readyz")
 	return c
+}
+
+// await rests between attempts, which would otherwise take a core from the server.
+func (c cluster) await(what string, args ...string) {
+	c.t.Helper()
+	process.Await(c.t, what, func() bool {
+		time.Sleep(time.Second)
+		return c.kubectl("", args...).Wait() == 0
+	})
 }
 
 func (c cluster) kubectl(stdin string, args ...string) *process.Process {
@@ -56,16 +66,14 @@ func render(t *testing.T, dir string) string {
 	return run(t, "", tool(t, "kustomize"), "build", dir).Succeeds()
 }
 
+// It runs alone, since an API server needs most of a small machine to start.
 func TestHeavyKubernetes(t *testing.T) {
 	need.Heavy(t)
-	t.Parallel()
 	c, k8s := startCluster(t), filepath.Join(root, "deploy/k8s")
 	crds := need.File(t, filepath.Join(root, ".tools/crds"), "from .ci/install-deploy-tools")
 	c.kubectl("", "create", "--filename", crds).Succeeds()
 	// A new kind is established some time before kubectl can discover it.
-	process.Await(t, "the new kinds", func() bool {
-		return c.kubectl("", "get", "gateways,httproutes,podmonitors,prometheusrules").Wait() == 0
-	})
+	c.await("the new kinds", "get", "gateways,httproutes,podmonitors,prometheusrules")
 	c.kubectl("", "apply", "--filename", k8s+"/base/namespace.yaml").Succeeds()
 
 	var passed int
