@@ -3,11 +3,13 @@ package client_test
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/perch/perch/client"
 	sessionv1 "github.com/perch/perch/proto/perch/session/v1"
@@ -195,4 +197,31 @@ func TestAPauseThatCannotBeNotedSaysSoAndIsNotedLater(t *testing.T) {
 		saved, _ := filepath.Glob(filepath.Join(marks, "*.json"))
 		return len(saved) == 1
 	})
+}
+
+func TestARecordOfAPauseStaysOutThoughAnotherPauseCameBetween(t *testing.T) {
+	s := newStage(t)
+	p := s.host()
+	// A clock may be too coarse to tell neighbouring calls apart.
+	moment := func() time.Time {
+		time.Sleep(20 * time.Millisecond)
+		defer time.Sleep(20 * time.Millisecond)
+		return time.Now()
+	}
+	happened := map[string]time.Time{}
+	for _, name := range []string{"first", "second"} {
+		happened["before the "+name] = moment()
+		must(0, p.host.SetPaused(true))
+		happened["private, in the "+name] = moment()
+		must(0, p.host.SetPaused(false))
+	}
+	for _, text := range slices.Sorted(maps.Keys(happened)) {
+		p.EmitRecorded(&sessionv1.Event{Body: &sessionv1.Event_Reply{Reply: &sessionv1.Text{Text: text}}}, happened[text])
+	}
+	p.Reply("live")
+	v := s.watch(p.host.ID(), client.WatchOptions{From: 1})
+	s.awaitReply(v, "live")
+	if got := v.replies(); !slices.Equal(got, []string{"before the first", "before the second", "live"}) {
+		t.Errorf("viewers got %q", got)
+	}
 }

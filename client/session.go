@@ -45,9 +45,11 @@ type Session struct {
 	drafts   drafts.Set
 	menu     *sessionv1.Menu
 	audience *relayv1.Audience
-	// lastPause is in this run. Its start is zero if the run began with it.
-	lastPause struct{ start, end time.Time }
-	dropped   int // events that neither the disk nor memory had room for
+	// pausedAt is zero if the run began with the pause.
+	pausedAt time.Time
+	// pastPauses holds those of this run whose records may still come.
+	pastPauses []pastPause
+	dropped    int // events that neither the disk nor memory had room for
 	// unreadable counts the commands that could not be unsealed.
 	unreadable int
 }

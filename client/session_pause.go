@@ -1,6 +1,7 @@
 package client
 
 import (
+	"slices"
 	"time"
 
 	"github.com/perch/perch/client/internal/rules"
@@ -10,6 +11,10 @@ import (
 // longestLag bounds how long after a pause its records are expected, so that a
 // clock which is set back later hides nothing.
 const longestLag = time.Minute
+
+type pastPause struct{ start, end time.Time }
+
+func (p pastPause) lapsed() bool { return time.Since(p.end) > longestLag }
 
 // Paused reports whether the presenter has paused the session, so that what the
 // agent reports is left out.
@@ -33,10 +38,10 @@ func (s *Session) setPaused(paused bool) {
 		switch {
 		case paused == r.Paused():
 		case paused:
-			s.lastPause.start = time.Now()
+			s.pausedAt = time.Now()
 			r.Pause()
 		default:
-			s.lastPause.end = time.Now()
+			s.pastPauses = append(slices.DeleteFunc(s.pastPauses, pastPause.lapsed), pastPause{s.pausedAt, time.Now()})
 			r.Unpause()
 		}
 	})
@@ -55,8 +60,8 @@ func (s *Session) EmitRecorded(event *sessionv1.Event, happened time.Time) {
 func (s *Session) withhold(event *sessionv1.Event, happened time.Time) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	pause := s.lastPause
-	if !happened.After(pause.start) || happened.After(pause.end) || time.Since(pause.end) > longestLag {
+	covers := func(p pastPause) bool { return happened.After(p.start) && !happened.After(p.end) && !p.lapsed() }
+	if !slices.ContainsFunc(s.pastPauses, covers) {
 		return false
 	}
 	s.pauseMarks.noteEvent(event, true)
