@@ -100,6 +100,16 @@ test("a finished session replays, with its turns as chapters", async ({ page, wo
   await expect(transcript(page)).toContainText("Session ended");
   await button(page, "Previous chapter").click();
   await expect(transcript(page)).not.toContainText("Thanks");
+
+  // On a slow phone, the step that was due comes between a jump and the next frame.
+  await expect(transcript(page)).toContainText("Line 2 of");
+  await page.evaluate(() => {
+    for (const label of ["Pause", "Next chapter"])
+      document.querySelector<HTMLElement>(`[aria-label="${label}"]`)?.click();
+    for (const until = performance.now() + 500; performance.now() < until;);
+    return new Promise((resolve) => setTimeout(resolve));
+  });
+  await expect(page.getByLabel("Chapter", { exact: true })).toHaveValue("2");
 });
 
 test("a view link can be embedded in another site, and nothing else can", async ({ browser, viewport, world }) => {

@@ -1,4 +1,4 @@
-import { useEffect, useLayoutEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { useRedraw, useTask } from "../ui/hooks";
 import { IconButton } from "../ui/Icon";
 import { Problem, Spinner } from "../ui/Screen";
@@ -42,7 +42,8 @@ function Player({ tape, onClose }: { tape: Tape; onClose(): void }) {
   const [jumps, setJumps] = useState(0);
   const { chapters, chapter, position, events } = tape;
   const playing = wanted && !tape.finished;
-  useEffect(() => {
+  // A plain effect would cancel the step only after the next frame, by when it may have undone a jump.
+  useLayoutEffect(() => {
     if (!playing) return;
     const next = tape.next();
     const timer = setTimeout(() => {

@@ -1,4 +1,4 @@
-import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
 import { useTask } from "../ui/hooks";
 import { IconButton } from "../ui/Icon";
 import { composing } from "../ui/keys";
@@ -23,7 +23,7 @@ export function Search({ onHit, onClose }: { onHit(hit: Hit | undefined): void; 
     void loading.run(() => viewer.loadOlder("all"));
     return () => onHit(undefined);
   }, []);
-  useEffect(() => {
+  useLayoutEffect(() => {
     const timer = setTimeout(() => {
       setPattern(patternOf(query));
       setChosen(undefined);

@@ -1,4 +1,4 @@
-import { useEffect, useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import { Icon } from "./Icon";
 
 /** Uses the copy event, because navigator.clipboard is missing on a plain-HTTP origin. */
@@ -15,7 +15,7 @@ function copy(text: string): boolean {
 
 export function CopyButton({ text, label, compact }: { text: string; label: string; compact?: boolean }) {
   const [outcome, setOutcome] = useState("");
-  useEffect(() => {
+  useLayoutEffect(() => {
     if (!outcome) return undefined;
     const timer = setTimeout(() => setOutcome(""), 2000);
     return () => clearTimeout(timer);
